@@ -1,0 +1,1 @@
+"""From a command line to a plain, checked config. Nothing here loads torch."""

@@ -1,0 +1,1 @@
+"""One run: its assembly, record, checkpoints and W&B. Importing `runs.record` loads no torch."""

@@ -1,0 +1,107 @@
+"""The local record of a run: `result.json` and `history.csv` in the run's folder."""
+
+import csv
+import io
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from filelock import FileLock, Timeout
+
+from hoplab.errors import HoplabError
+from hoplab.files import write_atomically
+
+FORMAT = 1
+RESULT_FILE = "result.json"
+HISTORY_FILE = "history.csv"
+BEST_CHECKPOINT = "best.ckpt"
+LAST_CHECKPOINT = "last.ckpt"
+LOCK_FILE = ".lock"
+
+Status = Literal["running", "finished", "failed", "interrupted", "pruned"]
+
+
+@dataclass
+class Record:
+    """What `result.json` holds; docs/runs.md describes each field."""
+
+    status: Status
+    config: dict[str, Any]
+    format: int = FORMAT
+    name: str = ""
+    group: str = ""
+    metric: str = "acc"
+    monitor: str = "val/acc"
+    metrics: dict[str, float] = field(default_factory=dict)
+    epochs: int = 0
+    best_epoch: int | None = None
+    parameters: int = 0
+    confusion: dict[str, Any] | None = None
+    split: dict[str, Any] = field(default_factory=dict)
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    error: str | None = None
+    command: str = ""
+    search: dict[str, Any] | None = None
+    wandb: dict[str, Any] | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    git: dict[str, Any] | None = None
+    device: str = ""
+    started: str = ""
+    ended: str | None = None
+    seconds: dict[str, float] = field(default_factory=dict)
+    peak_memory_mb: dict[str, float] = field(default_factory=dict)
+
+    def write(self, folder: Path) -> None:
+        write_atomically(folder / RESULT_FILE, json.dumps(asdict(self), indent=1) + "\n")
+
+
+_FIELDS = frozenset(entry.name for entry in fields(Record))
+
+
+def run_lock(folder: Path) -> FileLock:
+    """The lock that a run holds while it lives. The system frees it when the process dies."""
+    return FileLock(folder / LOCK_FILE)
+
+
+def read_record(folder: Path) -> Record:
+    """Read a run's record. A run that died while running reads as interrupted."""
+    record = read_stored_record(folder)
+    if record.status != "running":
+        return record
+    try:
+        with run_lock(folder).acquire(blocking=False):
+            # It may have ended between the first read and the lock.
+            record = read_stored_record(folder)
+    except (Timeout, OSError):
+        return record
+    if record.status == "running":
+        record.status = "interrupted"
+    return record
+
+
+def read_stored_record(folder: Path) -> Record:
+    """Read `result.json` as it stands, without asking whether the run is alive."""
+    path = folder / RESULT_FILE
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > FORMAT:
+            raise HoplabError(f"{path} has format {stored['format']}. Upgrade hoplab to read it.")
+        if stored["status"] not in get_args(Status):
+            raise ValueError(f"unknown status {stored['status']!r}")
+        return Record(**{key: value for key, value in stored.items() if key in _FIELDS})
+    except (FileNotFoundError, NotADirectoryError):
+        raise HoplabError(f"{folder} is not a run: it has no {RESULT_FILE}. Give one run's folder.") from None
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise HoplabError(f"{path} is damaged ({type(error).__name__}: {error}).") from None
+
+
+def write_history(folder: Path, rows: Sequence[Mapping[str, float]]) -> None:
+    """Write one row per epoch. Epochs without a validation leave those cells empty."""
+    text = io.StringIO()
+    columns = dict.fromkeys(["epoch", *(name for row in rows for name in row)])
+    writer = csv.DictWriter(text, list(columns), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    write_atomically(folder / HISTORY_FILE, text.getvalue())

@@ -1,0 +1,4 @@
+from hoplab.cli import train
+
+if __name__ == "__main__":
+    train()
