@@ -1,0 +1,86 @@
+"""Which config keys tell settings apart, and short names for keys, values and settings."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+MODEL = "model.name"
+ABSENT = "\N{EN DASH}"
+
+Setting = Mapping[str, Any]
+
+
+def differing_keys(settings: Sequence[Setting]) -> list[str]:
+    """The keys worth a column: those that differ, less those that only restate another."""
+    keys = dict.fromkeys(key for setting in settings for key in setting)
+    differing = [key for key in keys if _varies(key, settings) and not _restates(key, settings)]
+    return sorted(differing, key=lambda key: (key != MODEL, key == "code", key))
+
+
+def short_names(keys: Sequence[str]) -> dict[str, str]:
+    """`model.name` becomes `model`, and `optimizer.lr` becomes `lr` unless another key ends that way."""
+    plain = {key: key.removesuffix(".name").removesuffix("._target_") for key in keys}
+    endings = Counter(name.rpartition(".")[2] for name in plain.values())
+    return {
+        key: ending if endings[ending := name.rpartition(".")[2]] == 1 else key for key, name in plain.items()
+    }
+
+
+def labels(settings: Sequence[Setting]) -> list[str]:
+    """Name each setting by its model, and by what sets it apart from others of that model."""
+    names: dict[int, str] = {}
+    for siblings in _grouped(settings, MODEL).values():
+        words = [[str(setting.get(MODEL, "model"))] for setting in siblings]
+        for key, name in short_names(differing_keys(siblings)).items():
+            for phrase, text in zip(words, column(siblings, key), strict=True):
+                phrase += [f"{name}={text}"] if text != ABSENT else []
+        names.update(zip(map(id, siblings), map(" ".join, words), strict=True))
+    return [names[id(setting)] for setting in settings]
+
+
+def column(settings: Sequence[Setting], key: str) -> list[str]:
+    """Each setting's value of `key`, as briefly as keeps different values apart."""
+    brief = [show(setting, key) for setting in settings]
+    exact = [_identity(setting, key) for setting in settings]
+    if len(set(brief)) == len(set(exact)):
+        return brief
+    return [
+        json.dumps(setting[key], ensure_ascii=False) if key in setting else ABSENT for setting in settings
+    ]
+
+
+def show(setting: Setting, key: str) -> str:
+    """A value for people to read: long floats are rounded, and a class loses its module."""
+    value = setting.get(key, ABSENT)
+    if isinstance(value, float) and len(repr(value)) > 8:
+        return f"{value:.4g}"
+    if isinstance(value, str):
+        return value.rpartition(".")[2] if key.endswith("._target_") else value
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _restates(key: str, settings: Sequence[Setting]) -> bool:
+    """A model's class and code come with its name, and so does an option that only some models have."""
+    section = "model" if key == "code" else key.partition(".")[0]
+    name, target = f"{section}.name", f"{section}._target_"
+    owner = name if any(name in setting for setting in settings) else target
+    if key == owner or any(_varies(key, siblings) for siblings in _grouped(settings, owner).values()):
+        return False
+    return key in ("code", target) or not _varies(key, [setting for setting in settings if key in setting])
+
+
+def _varies(key: str, settings: Sequence[Setting]) -> bool:
+    first = _identity(settings[0], key)
+    return any(_identity(setting, key) != first for setting in settings)
+
+
+def _grouped(settings: Sequence[Setting], key: str) -> dict[str, list[Setting]]:
+    groups = defaultdict(list)
+    for setting in settings:
+        groups[_identity(setting, key)].append(setting)
+    return groups
+
+
+def _identity(setting: Setting, key: str) -> str:
+    return repr(setting[key]) if key in setting else ABSENT
