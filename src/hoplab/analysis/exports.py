@@ -9,7 +9,7 @@ from typing import Any
 
 from hoplab.analysis.leaderboard import Board, Comparison, Row
 from hoplab.analysis.statistics import Summary
-from hoplab.analysis.tables import Pivot, reported, top_rows
+from hoplab.analysis.tables import Pivot
 
 Grid = tuple[list[str], list[list[Any]]]
 
@@ -22,7 +22,7 @@ def comparison_json(comparison: Comparison, top: int | None = None) -> str:
             "study": board.study,
             "keys": board.keys,
             "tested_on": board.reported,
-            "rows": [_row_entry(board, rank, row) for rank, row in top_rows(board, top)],
+            "rows": [_row_entry(board, row) for row in board.top(top)],
         }
         for board in comparison.boards
     ]
@@ -43,7 +43,7 @@ def leaderboard_grid(comparison: Comparison, top: int | None = None) -> Grid:
     lines = [
         [
             board.title,
-            rank,
+            row.rank,
             row.label,
             *(row.setting.get(key) for key in keys),
             board.metric,
@@ -54,7 +54,7 @@ def leaderboard_grid(comparison: Comparison, top: int | None = None) -> Grid:
             row.p,
         ]
         for board in comparison.boards
-        for rank, row in top_rows(board, top)
+        for row in board.top(top)
     ]
     return header, lines
 
@@ -71,7 +71,7 @@ def pivot_grid(grid: Pivot) -> Grid:
         for board in grid.boards:
             row = cells.get(board)
             line += [
-                *(getattr(row and reported(row, board), part, None) for part in parts),
+                *(getattr(row and board.score(row), part, None) for part in parts),
                 row and grid.p(row),
             ]
         lines.append(line)
@@ -93,9 +93,9 @@ def strict(data: Any) -> Any:
     return json.loads(json.dumps(data), parse_constant=str)
 
 
-def _row_entry(board: Board, rank: int, row: Row) -> dict[str, Any]:
+def _row_entry(board: Board, row: Row) -> dict[str, Any]:
     return {
-        "rank": rank,
+        "rank": row.rank,
         "label": row.label,
         "setting": {key: row.setting[key] for key in board.keys if key in row.setting},
         "val": vars(row.val),

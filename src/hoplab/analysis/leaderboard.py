@@ -28,6 +28,7 @@ class Row:
     test: Summary | None
     failed: int
     """Seeds and folds that failed and never finished. The mean is that of the survivors."""
+    rank: int = 0
     label: str = ""
     contrast: Contrast | None = None
     """Against the board's reference, with the p-value corrected for the whole board."""
@@ -62,6 +63,13 @@ class Board:
     def reported(self) -> str:
         """The part of the data whose scores are tested."""
         return "test" if self.reference.test else "val"
+
+    def score(self, row: Row) -> Summary | None:
+        return row.test if self.reported == "test" else row.val
+
+    def top(self, count: int | None) -> list[Row]:
+        """The first `count` rows, and the reference wherever it ranks."""
+        return [row for row in self.rows if not count or row.rank <= count or row is self.reference]
 
 
 @dataclass
@@ -119,13 +127,13 @@ def _board(
     settings = [row.setting for row in rows]
     study = runs[0].study
     names = [f"trial {show(entry, 'trial')}" for entry in settings] if study else labels(settings)
-    for row, name in zip(rows, names, strict=True):
-        row.label = name
+    for rank, (row, name) in enumerate(zip(rows, names, strict=True), start=1):
+        row.rank, row.label = rank, name
 
     keys = differing_keys(settings)
     if study:
         keys = ["trial", *(key for key in keys if key != "trial")]
-    elif MODEL not in keys and len(rows) == 1:
+    elif not keys:
         keys = [MODEL]
     candidates = [row for row in rows if not study and not baselines.isdisjoint(row.runs)]
     board = Board(title, metric, rows, keys, (candidates or rows)[0], bool(candidates), study)

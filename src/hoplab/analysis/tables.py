@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hoplab.analysis import wording
 from hoplab.analysis.differences import ABSENT, column, short_names
 from hoplab.analysis.leaderboard import Board, Row
-from hoplab.analysis.statistics import ALPHA, Summary
+from hoplab.analysis.statistics import ALPHA
 
 
 @dataclass
@@ -20,18 +20,8 @@ class Table:
     notes: list[str]
 
 
-def reported(row: Row, board: Board) -> Summary | None:
-    return row.test if board.reported == "test" else row.val
-
-
-def top_rows(board: Board, top: int | None) -> list[tuple[int, Row]]:
-    """The first `top` rows with their ranks, and the reference wherever it ranks."""
-    ranked = enumerate(board.rows, start=1)
-    return [(rank, row) for rank, row in ranked if not top or rank <= top or row is board.reference]
-
-
 def board_table(board: Board, top: int | None = None) -> Table:
-    ranks, rows = zip(*top_rows(board, top), strict=True)
+    rows = board.top(top)
     metric = board.metric
     tested = any(row.contrast for row in rows)
     settings = [
@@ -41,12 +31,12 @@ def board_table(board: Board, top: int | None = None) -> Table:
         "n": [wording.repeats(row) for row in rows],
         f"val {metric}": [wording.mean_and_std(row.val, metric) for row in rows],
         f"test {metric}": [wording.mean_and_std(row.test, metric) for row in rows],
-        "95% CI": [wording.interval(reported(row, board), metric) for row in rows],
+        "95% CI": [wording.interval(board.score(row), metric) for row in rows],
         "Δ": [wording.gap(row, board) if tested else "" for row in rows],
         "p": [wording.p_value(row) for row in rows],
     }
     columns = [
-        ("#", [str(rank) for rank in ranks]),
+        ("#", [str(row.rank) for row in rows]),
         *settings,
         *(item for item in scores.items() if any(item[1])),
     ]
@@ -117,7 +107,7 @@ def pivot_table(grid: Pivot) -> Table:
 
 
 def _pivot_cell(grid: Pivot, board: Board, row: Row | None) -> str:
-    if row is None or (summary := reported(row, board)) is None:
+    if row is None or (summary := board.score(row)) is None:
         return ABSENT
     p = grid.p(row)
     mark = "*" if p is not None and p < ALPHA else ""

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from hoplab.analysis.differences import MODEL
 from hoplab.analysis.leaderboard import Board, Comparison, Row
 from hoplab.analysis.statistics import ALPHA, MIN_REPEATS, Summary
 
+_LONGEST_NAME = 36
 _NAMED_ROWS = 3
 _NAMED_SKIPS = 20
 
@@ -53,9 +55,14 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def short_name(row: Row) -> str:
+    """The row's label, or where that is too long for a sentence or a legend, its model and rank."""
+    return row.label if len(row.label) <= _LONGEST_NAME else f"{row.setting.get(MODEL, 'row')} #{row.rank}"
+
+
 def verdict(board: Board) -> str:
     """The answer that the board gives, in a sentence or two."""
-    name = board.reference.label
+    name = short_name(board.reference)
     if board.study:
         return f"The best of {plural(len(board.rows), 'finished trial')} on validation is {name}."
     others = [row for row in board.rows if row is not board.reference]
@@ -123,5 +130,5 @@ def printable(text: str) -> str:
 def _names(rows: Sequence[Row]) -> str:
     if len(rows) > _NAMED_ROWS:
         return plural(len(rows), "setting")
-    *first, last = (row.label for row in rows)
+    *first, last = map(short_name, rows)
     return f"{', '.join(first)} and {last}" if first else last
