@@ -20,6 +20,16 @@ CONFIG = {
 }
 PUBLIC = {"kind": "public", "fold": 0, "folds": 1, "train": 140, "val": 500, "test": 1000}
 TEN_FOLD = {"kind": "kfold", "folds": 10, "train": 800, "val": 100, "test": 100}
+HOSTILE = [
+    "</script><img src=x onerror=alert(1)> <b>bold</b> {{ 7 * 7 }} %{x}",
+    "[bold red]x[/] [/oops] :smile:",
+    "a|b *c* _d_ `e` [f](g) ~~h~~ &amp; ![i](j)",
+    r"50% $x^2$ #1 a_b & {c} ~ \input{secret}",
+    '=HYPERLINK("x","y")',
+    "@SUM(1)",
+    "+1",
+    "-1+2",
+]
 _numbers = itertools.count()
 
 

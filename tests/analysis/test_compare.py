@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from analysis.records import edit_record, write_run, write_seeds
+from analysis.records import HOSTILE, edit_record, write_run, write_seeds
 from markdown_it import MarkdownIt
 from rich.console import Console
 
@@ -15,32 +15,6 @@ from hoplab.analysis.collect import collect
 from hoplab.analysis.compare import print_comparison, print_table
 from hoplab.analysis.leaderboard import compare
 from hoplab.runs.record import run_lock
-
-HOSTILE = [
-    "<script>alert(1)</script>",
-    "[bold red]x[/] [/oops] :smile:",
-    "a|b *c* _d_ `e` [f](g) ~~h~~ &amp; ![i](j)",
-    r"50% $x^2$ #1 a_b & {c} ~ \input{secret}",
-    '=HYPERLINK("x","y")',
-    "@SUM(1)",
-    "+1",
-    "-1+2",
-]
-
-
-@pytest.fixture
-def out(tmp_path):
-    for data, shift in [("Cora", 0), ("CiteSeer", -0.1)]:
-        write_seeds(tmp_path, "gcn", [0.80 + shift, 0.81 + shift, 0.82 + shift], data=data)
-        write_seeds(tmp_path, "mlp", [0.50 + shift, 0.52 + shift, 0.54 + shift], data=data)
-    return tmp_path
-
-
-@pytest.fixture
-def hostile_out(tmp_path):
-    for index, text in enumerate(HOSTILE):
-        write_run(tmp_path, text, val=1 - index / 10, data=HOSTILE[0])
-    return tmp_path
 
 
 def boards(result):

@@ -80,6 +80,11 @@ def test_no_p_value_without_an_estimate_of_the_noise(first, second):
     assert result.difference > 0
 
 
+def test_two_repeats_give_a_spread_but_no_interval():
+    summary = summarize({"split": [0.5, 0.6]}, overlap=0)
+    assert (summary.std, summary.low) == (pytest.approx(stats.tstd([0.5, 0.6])), None)
+
+
 def test_holm_on_a_worked_case():
     assert holm([0.01, 0.04, 0.03, 0.005], 4) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert holm([0.01, 0.04], 3) == pytest.approx([0.03, 0.08])

@@ -22,7 +22,7 @@ def print_comparison(folders: Sequence[Path]) -> None:
     """Print the leaderboards of the runs in `folders`, as a sweep does when it ends."""
     comparison = compare(collect([folder for folder in folders if folder.is_dir()]))
     print_table(comparison)
-    print_skipped(comparison)
+    print_skipped(comparison.skipped)
 
 
 def print_table(
@@ -33,8 +33,8 @@ def print_table(
     console.print(Text(wording.printable(wording.tally(comparison))), soft_wrap=True)
 
 
-def print_skipped(comparison: Comparison) -> None:
-    for line in wording.skips(comparison):
+def print_skipped(skipped: Sequence[str]) -> None:
+    for line in wording.skips(skipped):
         print(wording.printable(line), file=sys.stderr)
 
 

@@ -29,25 +29,21 @@ def short_names(keys: Sequence[str]) -> dict[str, str]:
 
 def labels(settings: Sequence[Setting]) -> list[str]:
     """Name each setting by its model, and by what sets it apart from others of that model."""
-    names: dict[int, str] = {}
+    names = {}
     for siblings in _grouped(settings, MODEL).values():
-        words = [[str(setting.get(MODEL, "model"))] for setting in siblings]
-        for key, name in short_names(differing_keys(siblings)).items():
-            for phrase, text in zip(words, column(siblings, key), strict=True):
-                phrase += [f"{name}={text}"] if text != ABSENT else []
-        names.update(zip(map(id, siblings), map(" ".join, words), strict=True))
+        keys = short_names(differing_keys(siblings))
+        for setting, texts in zip(siblings, cells(siblings, list(keys)), strict=True):
+            words = [f"{keys[key]}={text}" for key, text in zip(keys, texts, strict=True) if key in setting]
+            names[id(setting)] = " ".join([str(setting.get(MODEL, "model")), *words])
     return [names[id(setting)] for setting in settings]
 
 
-def column(settings: Sequence[Setting], key: str) -> list[str]:
-    """Each setting's value of `key`, as briefly as keeps different values apart."""
-    brief = [show(setting, key) for setting in settings]
-    exact = [_identity(setting, key) for setting in settings]
-    if len(set(brief)) == len(set(exact)):
-        return brief
-    return [
-        json.dumps(setting[key], ensure_ascii=False) if key in setting else ABSENT for setting in settings
-    ]
+def cells(settings: Sequence[Setting], keys: Sequence[str]) -> list[tuple[str, ...]]:
+    """Each setting's values of `keys`. They are spelt out in full where settings would look alike."""
+    brief = [tuple(show(setting, key) for key in keys) for setting in settings]
+    exact = [tuple(_identity(setting, key) for key in keys) for setting in settings]
+    meanings = Counter(texts for texts, _ in set(zip(brief, exact, strict=True)))
+    return [texts if meanings[texts] == 1 else full for texts, full in zip(brief, exact, strict=True)]
 
 
 def show(setting: Setting, key: str) -> str:

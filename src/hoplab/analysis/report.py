@@ -2,17 +2,16 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hoplab.analysis import wording
 from hoplab.analysis.collect import Run
 from hoplab.analysis.curves import Curve, mean_curve, read_curves
-from hoplab.analysis.differences import MODEL, column, short_names
+from hoplab.analysis.differences import MODEL, cells, short_names
 from hoplab.analysis.leaderboard import Board, Comparison, Row
 from hoplab.analysis.page import render_page
 from hoplab.analysis.statistics import Summary
@@ -25,8 +24,14 @@ _FEWEST_POINTS, _MOST_POINTS = 12, 300
 _MOST_CLASSES = 24
 
 
-def render_report(comparison: Comparison, title: str, refresh_seconds: float | None = None) -> str:
-    """The page's HTML. With `refresh_seconds`, the open page reloads itself."""
+class Report(NamedTuple):
+    html: str
+    skipped: list[str]
+    """Damaged records, histories and confusion matrices."""
+
+
+def render_report(comparison: Comparison, title: str, refresh_seconds: float | None = None) -> Report:
+    """Build the page. With `refresh_seconds`, the open page reloads itself."""
     rows = sum(len(board.rows) for board in comparison.boards)
     runs = comparison.counts["ranked"] + len(comparison.unranked)
     points = min(max(_POINT_BUDGET // (3 * rows + runs), _FEWEST_POINTS), _MOST_POINTS)
@@ -37,15 +42,17 @@ def render_report(comparison: Comparison, title: str, refresh_seconds: float | N
         "refreshSeconds": refresh_seconds,
     }
     grid = pivot(comparison.boards, [MODEL])
-    return render_page(
+    skipped = comparison.skipped + builder.skipped
+    html = render_page(
         "report.html",
         title,
         data,
         counts=comparison.counts,
-        skipped=wording.skips(replace(comparison, skipped=comparison.skipped + builder.skipped)),
+        skipped=wording.skips(skipped),
         overview=pivot_table(grid) if len(grid.boards) > 1 else None,
         written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
     )
+    return Report(html, skipped)
 
 
 class _Builder:
@@ -58,7 +65,6 @@ class _Builder:
     def board(self, board: Board) -> dict[str, Any]:
         settings = [row.setting for row in board.rows]
         every_key = sorted({key for setting in settings for key in setting})
-        cells = zip(*(column(settings, key) for key in board.keys), strict=True)
         return {
             "title": board.title,
             "metric": _metric(board.metric),
@@ -72,7 +78,7 @@ class _Builder:
             "rows": [
                 self._row(row, board)
                 | {"cells": shown, "config": [_config_value(row.setting, key) for key in every_key]}
-                for row, shown in zip(board.rows, cells, strict=True)
+                for row, shown in zip(board.rows, cells(settings, board.keys), strict=True)
             ],
         }
 

@@ -45,15 +45,16 @@ def summarize(scores: Scores, overlap: float) -> Summary:
     `overlap` is the number of scored items in a split over the number of its other items.
     """
     every = [score for seeds in scores.values() for score in seeds]
-    if len(every) == 1:
-        return Summary(every[0], None, None, None, n=1, splits=1)
+    std = math.sqrt(_variance(every)) if len(every) > 1 else None
     if len(scores) == 1:
         units, overlap = every, 0.0
     else:
         units = [fmean(seeds) for seeds in scores.values()]
     mean = fmean(units)
+    if len(units) < MIN_REPEATS:
+        return Summary(mean, std, None, None, len(every), len(scores))
     margin = float(stdtrit(len(units) - 1, 1 - ALPHA / 2)) * _standard_error(units, overlap)
-    return Summary(mean, math.sqrt(_variance(every)), mean - margin, mean + margin, len(every), len(scores))
+    return Summary(mean, std, mean - margin, mean + margin, len(every), len(scores))
 
 
 def contrast(scores: Scores, reference: Scores, overlap: float) -> Contrast | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hoplab.analysis import wording
-from hoplab.analysis.differences import ABSENT, column, short_names
+from hoplab.analysis.differences import ABSENT, cells, short_names
 from hoplab.analysis.leaderboard import Board, Row
 from hoplab.analysis.statistics import ALPHA
 
@@ -24,9 +24,8 @@ def board_table(board: Board, top: int | None = None) -> Table:
     rows = board.top(top)
     metric = board.metric
     tested = any(row.contrast for row in rows)
-    settings = [
-        (name, column([row.setting for row in rows], key)) for key, name in short_names(board.keys).items()
-    ]
+    values = zip(*cells([row.setting for row in rows], board.keys), strict=True)
+    settings = list(zip(short_names(board.keys).values(), map(list, values), strict=True))
     scores = {
         "n": [wording.repeats(row) for row in rows],
         f"val {metric}": [wording.mean_and_std(row.val, metric) for row in rows],
@@ -46,7 +45,7 @@ def board_table(board: Board, top: int | None = None) -> Table:
     return Table(
         board.title,
         header=[name for name, _ in columns],
-        rows=[list(cells) for cells in zip(*(cells for _, cells in columns), strict=True)],
+        rows=[list(line) for line in zip(*(texts for _, texts in columns), strict=True)],
         setting_columns=range(1, 1 + len(settings)),
         bold={(0, place) for place in range(len(columns))} if len(rows) > 1 else set(),
         notes=notes,
@@ -68,12 +67,12 @@ class Pivot:
 
 def pivot(boards: Sequence[Board], keys: Sequence[str]) -> Pivot:
     columns = [board for board in boards if not board.study]
-    cells: dict[tuple[str, ...], dict[Board, Row]] = {}
+    lines: dict[tuple[str, ...], dict[Board, Row]] = {}
     placed = [(board, row) for board in columns for row in board.rows]
-    names = zip(*(column([row.setting for _, row in placed], key) for key in keys), strict=True)
+    names = cells([row.setting for _, row in placed], keys)
     for name, (board, row) in zip(names, placed, strict=True):
-        cells.setdefault(name, {}).setdefault(board, row)
-    return Pivot(keys, columns, dict(sorted(cells.items(), key=lambda item: [*map(_natural, item[0])])))
+        lines.setdefault(name, {}).setdefault(board, row)
+    return Pivot(keys, columns, dict(sorted(lines.items(), key=lambda item: [*map(_natural, item[0])])))
 
 
 def pivot_table(grid: Pivot) -> Table:

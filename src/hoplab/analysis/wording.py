@@ -92,7 +92,7 @@ def notes(board: Board) -> list[str]:
     found = [f"Scores{unit}{spread}, ranked by validation."]
     if methods := sorted({row.contrast.method for row in board.rows if row.contrast and row.contrast.method}):
         found.append(f"p: {' or '.join(methods)}, Holm-corrected; * is p < {ALPHA}.")
-    if any(row.val.splits > 1 for row in board.rows):
+    if any(row.val.splits >= MIN_REPEATS for row in board.rows):
         found.append("Intervals are over splits, widened for their overlap.")
     if len({frozenset(run.split for run in row.runs) for row in board.rows}) > 1:
         found.append(
@@ -112,12 +112,10 @@ def tally(comparison: Comparison) -> str:
     return f"{ranked} Not ranked: {apart}." if apart else ranked
 
 
-def skips(comparison: Comparison) -> list[str]:
-    named = [f"Skipped: {problem}" for problem in comparison.skipped[:_NAMED_SKIPS]]
-    rest = len(comparison.skipped) - len(named)
-    return (
-        [*named, f"Skipped {rest:,} more; `hoplab compare --format json` names them all."] if rest else named
-    )
+def skips(skipped: Sequence[str]) -> list[str]:
+    named = [f"Skipped: {problem}" for problem in skipped[:_NAMED_SKIPS]]
+    rest = len(skipped) - len(named)
+    return [*named, f"Skipped {rest:,} more."] if rest else named
 
 
 def printable(text: str) -> str:

@@ -43,7 +43,7 @@ def main(arguments: list[str]) -> int:
         sys.stdout.write(render(comparison, format, grid, options.top))
     if options.output or format == "csv":
         print(tally(comparison), file=sys.stderr)
-    print_skipped(comparison)
+    print_skipped(comparison.skipped)
     return 0
 
 

@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> int:
         raise HoplabError("This needs wandb-workspaces. In hoplab's folder, run: pip install '.[dashboard]'")
 
     comparison = read_comparison(options)
-    print_skipped(comparison)
+    print_skipped(comparison.skipped)
     runs = [run for board in comparison.boards for row in board.rows for run in row.runs]
     if not runs:
         raise HoplabError(f"No run has finished, so there is nothing to show. {tally(comparison)}")

@@ -45,9 +45,10 @@ def main(arguments: list[str]) -> int:
 def _write(options: Namespace, refresh_seconds: float | None = None) -> None:
     comparison = read_comparison(options)
     title = options.title or ", ".join(dict.fromkeys(out.resolve().name for out in options.outs[:3]))
-    write_output(options.output, render_report(comparison, title, refresh_seconds))
+    report = render_report(comparison, title, refresh_seconds)
+    write_output(options.output, report.html)
     print(printable(f"Wrote {options.output}. {tally(comparison)}"), flush=True)
-    print_skipped(comparison)
+    print_skipped(report.skipped)
 
 
 def _watch(options: Namespace) -> None:

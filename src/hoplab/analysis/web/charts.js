@@ -5,8 +5,7 @@ const LOSS = { name: "loss", factor: 1, decimals: 4 };
 /** Show `charts` in a container. Figures are reused, since Plotly updates faster than it draws. */
 function showCharts(id, charts) {
   const container = byId(id);
-  const resized = container.children.length !== charts.length;
-  if (resized) {
+  if (container.children.length !== charts.length) {
     container.querySelectorAll(".chart").forEach((node) => Plotly.purge(node));
     fill(container, charts.map(() => element("figure", {}, element("h3"), element("div", { class: "chart" }))));
   }
@@ -14,9 +13,29 @@ function showCharts(id, charts) {
   charts.forEach(({ title, traces, layout }, index) => {
     const [heading, node] = container.children[index].children;
     heading.textContent = title;
-    plot(node, traces, layout);
-    if (resized) node.on("plotly_click", ({ points: [{ customdata: id }] }) => id && toggleRow(id));
+    drawSoon(node, () => {
+      plot(node, traces, layout);
+      node.removeAllListeners("plotly_click");
+      node.on("plotly_click", ({ points: [{ customdata: id }] }) => id && toggleRow(id));
+    });
   });
+}
+
+const undrawn = new Map();
+
+/** Draw one chart at a time, so that the page answers clicks and keys in between. */
+function drawSoon(node, draw) {
+  if (!undrawn.size) setTimeout(drawNext);
+  undrawn.set(node, draw);
+  document.body.ariaBusy = "true";
+}
+
+function drawNext() {
+  const [[node, draw]] = undrawn;
+  undrawn.delete(node);
+  if (undrawn.size) setTimeout(drawNext);
+  if (node.isConnected) draw();
+  document.body.ariaBusy = `${undrawn.size > 0}`;
 }
 
 function renderCurves(board, chosen) {
@@ -96,7 +115,13 @@ function scoreChart(title, axis, board, rows, chosen) {
   };
 }
 
-const spansDecades = (values) => Math.min(...values) > 0 && Math.max(...values) / Math.min(...values) >= 30;
+/** Whether a linear axis would crowd most of the values into its low end. */
+function spansDecades(values) {
+  const sorted = [...values].sort(ascending);
+  const [low, middle, high] = [sorted[0], sorted[(sorted.length - 1) >> 1], sorted.at(-1)];
+  return low > 0 && high / low >= 30 && middle < high / 4;
+}
+
 const numberAxis = (values) => (spansDecades(values) ? { type: "log", dtick: 1, exponentformat: "SI" } : { type: "linear" });
 
 function renderCost(board, rows, chosen) {

@@ -75,7 +75,7 @@ function intervalColumn(board, rows) {
       summary &&
       element(
         "div",
-        { class: "interval", role: "img", title: summary.interval || "One run gives no interval" },
+        { class: "interval", role: "img", title: summary.interval || "Too few runs for an interval" },
         mark("guide", reference.mean),
         summary.interval && mark("range", summary.low, summary.high),
         mark("mean", summary.mean),

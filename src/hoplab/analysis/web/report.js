@@ -14,13 +14,13 @@ function render() {
     renderDiff(board, chosen);
   }
   const picked = [board?.title, document.documentElement.dataset.theme, chosen.map((row) => [row.id, row.colour])];
-  whenChanged("runs", [picked, state.scope, state.run], () => renderRuns(chosen));
   if (board) {
     whenChanged("curves", picked, () => renderCurves(board, chosen));
     const shown = [picked, rows.map((row) => row.rank)];
     whenChanged("sweep", shown, () => renderSweep(board, rows, chosen));
     whenChanged("cost", shown, () => renderCost(board, rows, chosen));
   }
+  whenChanged("runs", [picked, state.scope, state.run], () => renderRuns(chosen));
   if (focused) document.querySelector(`[data-focus="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
   memory.write("state", state);
 }
