@@ -1,0 +1,1 @@
+"""The shipped configs, as a package so that they travel in the wheel."""

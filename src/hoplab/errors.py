@@ -22,3 +22,7 @@ def choose(what: str, given: str, choices: Mapping[str, T]) -> T:
     if not isinstance(given, str) or given not in choices:
         raise unknown(what, given, choices)
     return choices[given]
+
+
+def describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, HoplabError) else f"{type(error).__name__}: {error}"

@@ -10,11 +10,13 @@ BOOKKEEPING_KEYS = (
     "out",
     "resume",
     "test",
+    "threads",
     "wandb",
     "sweep",
     "search",
     "checkpoint",
     "data.url",
+    "trainer.enable_checkpointing",
     "trainer.enable_progress_bar",
 )
 # Runs that differ only in these are repeats of one setting.

@@ -1,0 +1,1 @@
+"""Many runs: launching and searching. The parent process loads no torch."""

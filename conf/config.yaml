@@ -1,0 +1,89 @@
+# Later entries win. docs/configuration.md describes every key.
+defaults:
+  - _self_
+  - optimizer: adam
+  - scheduler: null
+  - task: node
+  - data: digits
+  - model: gcn
+  - trainer: default
+  - optional preset: ${task}-${model}
+  - experiment: null
+  - search: null
+
+seed: 0
+out: outputs
+resume: null
+test: true
+threads: null
+
+# A model's file names its layer. Keys that it adds to these go to that layer.
+model:
+  name: ???
+  _target_: ???
+  hidden_channels: 64
+  num_layers: 2
+  act: relu
+  dropout: 0.0
+  input_dropout: 0.0
+  norm: null
+  residual: false
+  jk: null
+  head: false
+
+# A data file names its source. Keys that it adds to these go to that source.
+data:
+  name: ???
+  _target_: ???
+  fold: 0
+  seed: 0
+  fractions: null
+  folds: null
+  labels_per_class: null
+  val_per_class: 30
+  batch_size: null
+  normalize: false
+  pre_transform: null
+  transform: null
+
+task:
+  metric: null
+
+trainer:
+  max_epochs: 500
+  min_epochs: null
+  max_steps: -1
+  max_time: null
+  accelerator: auto
+  devices: 1
+  num_nodes: 1
+  strategy: auto
+  precision: 32-true
+  check_val_every_n_epoch: 1
+  accumulate_grad_batches: 1
+  gradient_clip_val: null
+  deterministic: null
+  fast_dev_run: false
+  enable_checkpointing: true
+  enable_progress_bar: true
+
+early_stopping:
+  patience: 100
+  monitor: null
+
+checkpoint:
+  every_seconds: 10
+
+wandb:
+  mode: auto
+  project: null
+  entity: null
+  name: null
+  group: null
+  tags: []
+  log_checkpoint: false
+  timeout: 20
+
+sweep:
+  workers: null
+  jobs_per_gpu: 1

@@ -1,0 +1,4 @@
+name: Photo
+_target_: hoplab.data.named.amazon
+url: null
+labels_per_class: 20

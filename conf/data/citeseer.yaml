@@ -1,0 +1,5 @@
+defaults:
+  - planetoid
+  - _self_
+
+name: CiteSeer

@@ -1,0 +1,5 @@
+defaults:
+  - amazon
+  - _self_
+
+name: Computers

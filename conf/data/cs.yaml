@@ -1,0 +1,5 @@
+defaults:
+  - coauthor
+  - _self_
+
+name: CS

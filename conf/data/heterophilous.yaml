@@ -1,0 +1,3 @@
+name: minesweeper
+_target_: hoplab.data.named.heterophilous
+url: null

@@ -1,0 +1,5 @@
+defaults:
+  - tu
+  - _self_
+
+name: IMDB-BINARY

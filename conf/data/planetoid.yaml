@@ -1,0 +1,4 @@
+name: Cora
+_target_: hoplab.data.named.planetoid
+url: null
+normalize: true

@@ -1,0 +1,5 @@
+defaults:
+  - heterophilous
+  - _self_
+
+name: roman_empire

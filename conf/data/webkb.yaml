@@ -1,0 +1,3 @@
+name: texas
+_target_: hoplab.data.named.webkb
+url: null

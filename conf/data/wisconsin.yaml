@@ -1,0 +1,5 @@
+defaults:
+  - webkb
+  - _self_
+
+name: wisconsin

@@ -1,0 +1,2 @@
+name: gcn
+_target_: hoplab.models.GCN

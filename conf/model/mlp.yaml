@@ -1,0 +1,2 @@
+name: mlp
+_target_: hoplab.models.MLP

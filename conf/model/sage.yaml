@@ -1,0 +1,2 @@
+name: sage
+_target_: hoplab.models.SAGE

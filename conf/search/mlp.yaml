@@ -1,0 +1,5 @@
+defaults:
+  - _stack
+  - _self_
+
+model: mlp

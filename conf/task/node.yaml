@@ -1,0 +1,6 @@
+# @package _global_
+task:
+  name: node
+  _target_: hoplab.tasks.NodeTask
+model:
+  dropout: 0.5

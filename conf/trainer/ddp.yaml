@@ -1,0 +1,2 @@
+# Every GPU, or two processes where there is none.
+devices: -1

@@ -1,0 +1,149 @@
+"""Composing a config with Hydra, and turning Hydra's errors into short ones."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import cast
+
+import hydra
+import yaml
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import ConfigCompositionException, HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from hoplab.config.checks import check_config
+from hoplab.config.keys import Config, flatten
+from hoplab.config.library import SHIPPED, Library
+from hoplab.config.overrides import key_of, parse, quote
+from hoplab.errors import HoplabError, unknown
+
+
+def compose(*overrides: str, library: Library | None = None) -> Config:
+    """The plain, checked config that `hoplab train OVERRIDES` would run."""
+    return to_plain(compose_with_hydra(overrides, library or Library()))
+
+
+class Composer:
+    """Composes many configs. Those that differ only in plain values share one pass through Hydra."""
+
+    def __init__(self, library: Library) -> None:
+        self.library = library
+        self._composed: dict[tuple[str, ...], DictConfig] = {}
+
+    def compose(self, overrides: Sequence[str]) -> Config:
+        parsed = [parse(text) for text in overrides]
+        if any(entry.is_delete() or isinstance(entry.value(), dict) for entry in parsed):
+            return compose(*overrides, library=self.library)
+        values = {
+            entry.key_or_group: entry.value()
+            for entry in parsed
+            if entry.key_or_group not in self.library.groups
+        }
+        shape = tuple(text.partition("=")[0] if key_of(text) in values else text for text in overrides)
+        if shape not in self._composed:
+            self._composed[shape] = compose_with_hydra(overrides, self.library)
+        for key, value in values.items():
+            OmegaConf.update(self._composed[shape], key, value)
+        return to_plain(self._composed[shape])
+
+
+def compose_with_hydra(overrides: Sequence[str], library: Library) -> DictConfig:
+    """The config with its `hydra` node, which holds the chosen options and the launcher."""
+    with ExitStack() as stack:
+        folders, lines = list(library.user_folders), []
+        for text in overrides:
+            if key_of(text) == "experiment" and text.endswith((".yaml", ".yml")):
+                folders.append(stack.enter_context(_recipe_folder(Path(text.partition("=")[2]))))
+                lines.append("experiment=_given")
+            else:
+                lines.append(_checked(text, library))
+        search_path = ",".join(quote(f"file://{folder}") for folder in folders)
+        stack.enter_context(hydra_context())
+        try:
+            return hydra.compose("config", [*lines, f"hydra.searchpath=[{search_path}]"], True)
+        except MissingConfigException as error:
+            raise HoplabError(f"{str(error).splitlines()[0]}. Mend that name, or add the file.") from None
+        except ConfigCompositionException as error:
+            raise _explain(error, overrides, library) from None
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+            raise HoplabError(f"Cannot read the config: {' '.join(str(error).split())}") from None
+
+
+def to_plain(composed: DictConfig) -> Config:
+    try:
+        sections = {str(key): composed[key] for key in composed if key != "hydra"}
+        config: Config = {
+            key: OmegaConf.to_container(part, resolve=True, throw_on_missing=True)
+            if OmegaConf.is_config(part)
+            else part
+            for key, part in sections.items()
+        }
+    except MissingMandatoryValue as error:
+        raise HoplabError(f"{error.full_key} needs a value. Add {error.full_key}=VALUE.") from None
+    except OmegaConfBaseException as error:
+        raise HoplabError(f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}.") from None
+    config.setdefault("scheduler", None)
+    config.setdefault("search", None)
+    config["out"], config["data"]["name"] = str(config["out"]), str(config["data"]["name"])
+    check_config(config)
+    return config
+
+
+@contextmanager
+def hydra_context() -> Iterator[None]:
+    """Set Hydra up for one composition, even inside a program that uses it too."""
+    state = GlobalHydra.instance()
+    theirs, state.hydra = state.hydra, None
+    try:
+        with hydra.initialize_config_dir(str(SHIPPED), job_name="hoplab", version_base="1.3"):
+            yield
+    finally:
+        GlobalHydra.instance().hydra = theirs
+
+
+@contextmanager
+def _recipe_folder(recipe: Path) -> Iterator[Path]:
+    if not recipe.is_file():
+        raise HoplabError(f"experiment={recipe} is not a file. Check the path.")
+    with TemporaryDirectory() as folder:
+        Path(folder, "experiment").mkdir()
+        shutil.copyfile(recipe, Path(folder, "experiment", "_given.yaml"))
+        yield Path(folder)
+
+
+def _checked(text: str, library: Library) -> str:
+    override = parse(text)
+    if override.is_sweep_override():
+        raise HoplabError(
+            f"{text} has several values. Add -m to sweep over them, or quote text as KEY=\"'a,b'\"."
+        )
+    key = override.key_or_group
+    if key == "hydra/launcher" and str(override.value()).startswith("submitit") and not find_spec("submitit"):
+        raise HoplabError(f"{text} needs an extra. Install hydra-submitit-launcher, or hoplab with [slurm].")
+    if key in library.groups and not override.is_delete():
+        if override.value() is None and key in ("scheduler", "experiment", "search"):
+            return f"{key}=[]"  # Hydra's spelling of "none of this group"
+        library.check_option(key, str(override.value()))
+        return f"{key}={override.get_value_element_as_str()}"
+    return override.input_line or text
+
+
+def _explain(error: ConfigCompositionException, overrides: Sequence[str], library: Library) -> HoplabError:
+    message = str(error)
+    missing = next((text for text in overrides if f"Could not override '{key_of(text)}'" in message), None)
+    if missing is None:
+        return HoplabError(" ".join(f"{message} {error.__cause__ or ''}".split()))
+    key = key_of(missing)
+    chosen = compose_with_hydra([text for text in overrides if key_of(text) in library.groups], library)
+    known = flatten(cast(Config, OmegaConf.to_container(chosen)))
+    section = key.partition(".")[0]
+    choices = [name for name in known if name.startswith(f"{section}.")]
+    if not choices and section in library.groups and section != key:
+        return HoplabError(f"{key} needs a {section}. Add {section}={'|'.join(library.groups[section])}.")
+    if not choices:
+        choices = sorted({name.partition(".")[0] for name in known} - {"hydra"} | set(library.groups))
+    return HoplabError(f"{unknown('key', key, choices)} To add a key, write +{missing}")

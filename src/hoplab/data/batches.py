@@ -1,0 +1,89 @@
+"""What one step computes on."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from hoplab.data.graph import Graph
+from hoplab.sparse import Adjacency, Features, Pattern, receptive_field
+from hoplab.sparse.pattern import host, join_ranges
+
+
+class Reader(Protocol):
+    """What batching needs to know about an encoder."""
+
+    @property
+    def num_layers(self) -> int: ...
+
+    def connect(self, graph: Graph) -> Adjacency: ...
+
+    def is_local(self, training: bool) -> bool: ...
+
+
+@dataclass(eq=False)
+class Subgraph:
+    """An encoder's input. Where it computes more nodes than are wanted, `rows` picks those."""
+
+    x: Features
+    blocks: list[Adjacency]
+    rows: Tensor | None = None
+
+
+@dataclass(eq=False)
+class Batch:
+    inputs: Subgraph
+    y: Tensor
+    # This batch's size summed over all ranks, which the loss is averaged over.
+    total: int
+    members: Pattern | None = None  # for graphs: the nodes of each
+    pairs: Tensor | None = None  # for links: the rows of each pair's nodes
+
+
+class Slicer:
+    """Cuts encoder inputs from one adjacency, which is built once, and puts them on the device."""
+
+    def __init__(self, graph: Graph, reader: Reader, device: torch.device, dtype: torch.dtype) -> None:
+        assert graph.x is not None
+        self.graph, self.reader, self.device = graph, reader, device
+        self.x = graph.x.to(dtype) if isinstance(graph.x, Tensor) else graph.x
+        self.adjacency = reader.connect(graph)
+        self._whole: Subgraph | None = None
+
+    def whole(self) -> Subgraph:
+        if self._whole is None:
+            self._whole = self._place(self.x, [self.adjacency] * self.reader.num_layers)
+        return self._whole
+
+    def around(self, nodes: Tensor, training: bool) -> Subgraph:
+        """What the outputs of `nodes` depend on."""
+        if not self.reader.is_local(training):
+            whole = self.whole()
+            return Subgraph(whole.x, whole.blocks, nodes.to(self.device))
+        sources, blocks = receptive_field(self.adjacency, nodes, self.reader.num_layers)
+        return self._place(self._features_of(sources), blocks)
+
+    def graphs(self, ids: Tensor) -> tuple[Subgraph, Pattern]:
+        """The chosen members of a collection, side by side, and which nodes belong to each."""
+        assert self.graph.node_ptr is not None
+        bounds, chosen = host(self.graph.node_ptr), host(ids)
+        ptr, nodes = map(torch.from_numpy, join_ranges(bounds[chosen], bounds[chosen + 1]))
+        positions = torch.arange(len(nodes), dtype=torch.int32)
+        block = self.adjacency.select_targets(nodes)
+        # Edges stay inside a graph, so each source moves exactly as far as its target.
+        row = block.pattern.row
+        block.pattern.col += (positions - nodes).index_select(0, row)
+        block.pattern.num_cols = len(nodes)
+        inputs = self._place(self._features_of(nodes), [block] * self.reader.num_layers)
+        return inputs, Pattern(ptr, positions, len(nodes)).to(self.device)
+
+    def _features_of(self, nodes: Tensor) -> Features:
+        return self.x.index_select(0, nodes) if isinstance(self.x, Tensor) else self.x[nodes]
+
+    def _place(self, x: Features, blocks: list[Adjacency]) -> Subgraph:
+        moved = {block: block.to(self.device) for block in dict.fromkeys(blocks)}
+        inputs = Subgraph(x.to(self.device), [moved[block] for block in blocks])
+        if isinstance(inputs.x, Tensor):
+            inputs.blocks[0].constant_input = inputs.x
+        return inputs

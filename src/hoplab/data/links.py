@@ -1,0 +1,119 @@
+"""Holding out edges, and drawing non-edges. A link is an unordered pair, keyed as `low * nodes + high`."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hoplab.data.graph import Graph
+from hoplab.data.splits import DEFAULT_FOLDS, Split, SplitPlan, cut
+from hoplab.errors import HoplabError
+from hoplab.hashing import digest
+
+DEFAULT_FRACTIONS = (0.85, 0.05, 0.10)
+
+
+@dataclass(frozen=True, eq=False)
+class NegativeSampler:
+    """Draws uniformly from the pairs that are not taken."""
+
+    num_nodes: int
+    taken: np.ndarray  # sorted keys
+
+    @property
+    def num_free(self) -> int:
+        return self.num_nodes * (self.num_nodes - 1) // 2 - len(self.taken)
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Keys of `count` pairs, which may repeat."""
+        success = 2 * self.num_free / self.num_nodes**2
+        found = np.empty(0, dtype=np.int64)
+        while len(found) < count:
+            tries = int((count - len(found)) / success * 1.02) + 16
+            keys = _to_keys(rng.integers(self.num_nodes, size=(2, tries)), self.num_nodes)
+            keys.sort()  # a search for sorted keys stays in the cache
+            keys = keys[(keys >= 0) & ~_contains(self.taken, keys)]
+            found = np.concatenate([found, keys])
+        return np.delete(found, rng.choice(len(found), len(found) - count, replace=False))
+
+    def reserve(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, "NegativeSampler"]:
+        """Keys of `count` different pairs in random order, and a sampler that no longer draws them."""
+        sampler, found = self, np.empty(0, dtype=np.int64)
+        while len(found) < count:
+            keys = _distinct(sampler.draw(count - len(found), rng))
+            found = np.concatenate([found, keys])
+            sampler = replace(sampler, taken=np.sort(np.concatenate([sampler.taken, keys]), kind="stable"))
+        return rng.permutation(found), sampler
+
+
+@dataclass(frozen=True, eq=False)
+class LinkSplit(Split):
+    val_negatives: Tensor
+    test_negatives: Tensor
+    # It avoids held-out edges and held-out negatives alike, so training tells them apart in no way.
+    sampler: NegativeSampler
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(super().fingerprint, self.val_negatives, self.test_negatives)
+
+
+def split_links(graph: Graph, plan: SplitPlan) -> tuple[Graph, LinkSplit]:
+    """Return the graph that messages may use, which has only the training links, and the split."""
+    if plan.folds:
+        raise HoplabError(
+            "data.folds does not apply to links. Use data.fractions, and data.fold for a new draw."
+        )
+    rng, num_nodes = plan.generator(), graph.num_nodes
+    edge_keys = _to_keys(graph.edge_index.numpy(), num_nodes)
+    links = _distinct(edge_keys[edge_keys >= 0])
+    fractions = [float(share) for share in plan.fractions or DEFAULT_FRACTIONS]
+    train, val, test = (np.sort(part) for part in cut(rng.permutation(links), fractions))
+
+    sampler = NegativeSampler(num_nodes, links)
+    if sampler.num_free <= len(val) + len(test):
+        raise HoplabError(
+            f"The graph has {sampler.num_free} unlinked pairs, too few to serve as negatives. "
+            "Use a sparser graph, or hold out less with data.fractions."
+        )
+    negatives, sampler = sampler.reserve(len(val) + len(test), rng)
+    split = LinkSplit(
+        train=to_pairs(train, num_nodes),
+        val=to_pairs(val, num_nodes),
+        test=to_pairs(test, num_nodes),
+        kind="fractions",
+        fold=plan.fold,
+        folds=DEFAULT_FOLDS,
+        protocol=digest("links", fractions),
+        val_negatives=to_pairs(negatives[: len(val)], num_nodes),
+        test_negatives=to_pairs(negatives[len(val) :], num_nodes),
+        sampler=sampler,
+    )
+    kept = torch.from_numpy((edge_keys < 0) | _contains(train, edge_keys))
+    training_graph = replace(
+        graph,
+        edge_index=graph.edge_index[:, kept],
+        edge_weight=None if graph.edge_weight is None else graph.edge_weight[kept],
+        edge_attr=None if graph.edge_attr is None else graph.edge_attr[kept],
+    )
+    return training_graph, split
+
+
+def to_pairs(keys: np.ndarray, num_nodes: int) -> Tensor:
+    return torch.from_numpy(np.stack(np.divmod(keys, num_nodes)))
+
+
+def _to_keys(pairs: np.ndarray, num_nodes: int) -> np.ndarray:
+    """Self-loops are no links, and get -1."""
+    a, b = pairs
+    return np.where(a == b, -1, np.minimum(a, b).astype(np.int64) * num_nodes + np.maximum(a, b))
+
+
+def _distinct(keys: np.ndarray) -> np.ndarray:
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=-1) > 0]
+
+
+def _contains(sorted_keys: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    return sorted_keys.take(np.searchsorted(sorted_keys, keys), mode="clip") == keys

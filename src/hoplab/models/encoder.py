@@ -1,0 +1,118 @@
+"""The one stack that every layer type shares."""
+
+from collections.abc import Callable, Sequence
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from hoplab.data.graph import Graph
+from hoplab.errors import choose
+from hoplab.models.layer import Layer
+from hoplab.models.projection import Projection, first_rows
+from hoplab.sparse import Adjacency, Features, dropout, relu_dropout_, to_dense
+
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "relu": nn.ReLU,
+    "elu": lambda: nn.ELU(inplace=True),
+    "gelu": nn.GELU,
+    "leaky_relu": nn.LeakyReLU,
+    "silu": nn.SiLU,
+    "tanh": nn.Tanh,
+    "identity": nn.Identity,
+}
+NORMS: dict[str, Callable[[int], nn.Module]] = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
+JUMPS: dict[str, Callable[[list[Tensor]], Tensor]] = {
+    "cat": lambda states: torch.cat(states, dim=1),
+    "max": lambda states: torch.stack(states).amax(0),
+    "sum": lambda states: torch.stack(states).sum(0),
+}
+
+
+class Encoder(nn.Module):
+    """Maps node features to one vector per node.
+
+    A hidden layer is followed by norm, skip connection, activation and dropout. The output comes from the
+    last layer, or from a linear head if `head` or `jk` is set. With `out_channels=None` all layers are
+    hidden ones and the output is their state.
+    """
+
+    def __init__(
+        self,
+        make_layer: Callable[[int, int, bool], Layer],
+        in_channels: int,
+        out_channels: int | None,
+        hidden_channels: int = 64,
+        num_layers: int = 2,
+        act: str = "relu",
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        norm: str | None = None,
+        residual: bool = False,
+        jk: str | None = None,
+        head: bool = False,
+    ) -> None:
+        super().__init__()
+        self.dropout, self.input_dropout = dropout, input_dropout
+        self.act = choose("model.act", act, ACTIVATIONS)()
+        self.jump = None if jk is None else choose("model.jk", jk, JUMPS)
+        make_norm = None if norm is None else choose("model.norm", norm, NORMS)
+
+        ends_in_layer = out_channels is not None and not head and jk is None
+        self.num_hidden = num_layers - 1 if ends_in_layer else num_layers
+        widths = [in_channels] + [hidden_channels] * self.num_hidden
+        self.layers = nn.ModuleList(make_layer(width, hidden_channels, False) for width in widths[:-1])
+        self.norms = nn.ModuleList(make_norm(hidden_channels) for _ in widths[:-1] if make_norm)
+        self.skips = nn.ModuleList(_skip(width, hidden_channels) for width in widths[:-1] if residual)
+
+        state_channels = hidden_channels * (num_layers if jk == "cat" else 1)
+        self.out_channels = state_channels if out_channels is None else out_channels
+        self.head = None
+        if ends_in_layer:
+            self.layers.append(make_layer(widths[-1], self.out_channels, True))
+        elif out_channels is not None:
+            self.head = nn.Linear(state_channels, out_channels)
+
+    @property
+    def num_layers(self) -> int:
+        return len(self.layers)
+
+    def connect(self, graph: Graph) -> Adjacency:
+        return cast(Layer, self.layers[0]).connect(graph)
+
+    def is_local(self, training: bool) -> bool:
+        """Whether a node's output depends only on its receptive field."""
+        mixes_nodes = training and any(isinstance(norm, nn.BatchNorm1d) for norm in self.norms)
+        return cast(Layer, self.layers[0]).is_local and not mixes_nodes
+
+    def forward(self, x: Features, blocks: Sequence[Adjacency]) -> Tensor:
+        """`blocks` has one adjacency per layer. The result has a row for each target of the last."""
+        x = dropout(x, self.input_dropout if self.training else 0)
+        states = []
+        for depth, (layer, adjacency) in enumerate(zip(self.layers, blocks, strict=True)):
+            out = layer(x, adjacency)
+            if depth == self.num_hidden:
+                return out
+            x = out = self._finish_hidden_layer(depth, x, out)
+            if self.jump:
+                states.append(out[: blocks[-1].num_targets])
+        if self.jump:
+            out = self.jump(states)
+        return out if self.head is None else self.head(out)
+
+    def _finish_hidden_layer(self, depth: int, x: Features, out: Tensor) -> Tensor:
+        if self.norms:
+            out = self.norms[depth](out)
+        if self.skips:
+            out = out.add_(self.skips[depth](first_rows(x, out.shape[0])))
+        rate = self.dropout if self.training else 0
+        return relu_dropout_(out, rate) if isinstance(self.act, nn.ReLU) else dropout(self.act(out), rate)
+
+
+class _Unchanged(nn.Module):
+    def forward(self, x: Features) -> Tensor:
+        return to_dense(x)
+
+
+def _skip(in_channels: int, out_channels: int) -> nn.Module:
+    return _Unchanged() if in_channels == out_channels else Projection(in_channels, out_channels)

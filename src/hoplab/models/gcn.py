@@ -1,0 +1,28 @@
+"""Kipf and Welling (2017), "Semi-supervised classification with graph convolutional networks"."""
+
+import torch
+from torch import Tensor, nn
+
+from hoplab.data.graph import Graph
+from hoplab.models.layer import Layer
+from hoplab.models.loops import with_one_loop_each
+from hoplab.models.projection import Projection
+from hoplab.sparse import Adjacency, Features
+
+
+class GCN(Layer):
+    """Has the outputs and the state dict of PyG's `GCNConv`."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.lin = Projection(in_channels, out_channels, bias=False, glorot=True)
+        self.bias = nn.Parameter(torch.zeros(out_channels))
+
+    def connect(self, graph: Graph) -> Adjacency:
+        adjacency = with_one_loop_each(graph, keep_weights=True)
+        scale = adjacency.row_sums().rsqrt_().nan_to_num_(posinf=0)
+        adjacency.values *= scale.index_select(0, adjacency.pattern.col)
+        return adjacency.scale_rows(scale)
+
+    def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
+        return self.lin.aggregate(x, adjacency).add_(self.bias)

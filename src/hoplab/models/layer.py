@@ -1,0 +1,23 @@
+"""What the encoder stack asks of a layer."""
+
+from typing import ClassVar
+
+from torch import Tensor, nn
+
+from hoplab.data.graph import Graph
+from hoplab.sparse import Adjacency, Features
+
+
+class Layer(nn.Module):
+    """One round of message passing. Its constructor starts with `in_channels, out_channels`."""
+
+    # A target's output depends only on its row of the adjacency, so other rows can be left out.
+    is_local: ClassVar[bool] = True
+
+    def connect(self, graph: Graph) -> Adjacency:
+        """Build the whole graph's adjacency as this layer reads it. It is called once per run."""
+        return Adjacency.merged(graph.edge_index, graph.edge_weight, graph.num_nodes)
+
+    def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
+        """Map the sources' features to the targets' outputs. The stack changes the result in place."""
+        raise NotImplementedError

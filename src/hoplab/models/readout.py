@@ -1,0 +1,40 @@
+"""From node states to a prediction for each graph."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from hoplab.errors import choose
+from hoplab.sparse import Pattern, weighted_sum
+
+
+def _sum(x: Tensor, members: Pattern) -> Tensor:
+    return weighted_sum(members, x.new_ones(x.shape[0]), x)
+
+
+def _mean(x: Tensor, members: Pattern) -> Tensor:
+    return _sum(x, members) / members.ptr.diff().clamp_(min=1).unsqueeze(1)
+
+
+def _max(x: Tensor, members: Pattern) -> Tensor:
+    return torch.embedding_bag(x, members.col, members.ptr, False, 2, False, None, True)[0]
+
+
+POOLINGS: dict[str, Callable[[Tensor, Pattern], Tensor]] = {"mean": _mean, "sum": _sum, "max": _max}
+
+
+class Readout(nn.Module):
+    """Pools each graph's nodes, then classifies with an MLP of `num_layers` layers."""
+
+    def __init__(
+        self, in_channels: int, out_channels: int, pooling: str = "mean", num_layers: int = 1
+    ) -> None:
+        super().__init__()
+        self.pool = choose("task.pooling", pooling, POOLINGS)
+        hidden = [(nn.Linear(in_channels, in_channels), nn.ReLU()) for _ in range(num_layers - 1)]
+        self.classifier = nn.Sequential(*sum(hidden, ()), nn.Linear(in_channels, out_channels))
+
+    def forward(self, x: Tensor, members: Pattern) -> Tensor:
+        """Row `g` of `members` lists the nodes of graph `g`."""
+        return self.classifier(self.pool(x, members))

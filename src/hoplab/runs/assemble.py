@@ -1,0 +1,143 @@
+"""From a plain config to a task. Hydra's `_target_` convention ends here."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields
+from functools import lru_cache, partial
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+import torch
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
+
+from hoplab.config.keys import Config
+from hoplab.data.graph import Graph
+from hoplab.data.problem import Preparation
+from hoplab.data.sources import as_graph, load_graph
+from hoplab.data.splits import SplitPlan
+from hoplab.errors import HoplabError
+from hoplab.models import Encoder
+from hoplab.models.factory import LayerFactory
+from hoplab.runs.job import Job
+from hoplab.runs.seeding import seed_globally
+from hoplab.signatures import call_with_options
+from hoplab.tasks.task import Task, Training
+
+_NAMING = ("name", "_target_")
+_STACK_KEYS = tuple(signature(Encoder).parameters)[3:]
+_SPLIT_KEYS = tuple(entry.name for entry in fields(SplitPlan))
+_PREPARATION_KEYS = (*_SPLIT_KEYS, "batch_size", "normalize", "pre_transform", "transform")
+
+
+def build_task(job: Job) -> Task:
+    config = job.config
+    task_type = locate(config["task"]["_target_"])
+    source = load_source(job)
+    # Random transforms belong to the data, so every model and seed meets the same ones.
+    seed_globally(config["data"]["seed"])
+    problem = task_type.pose(source, build_preparation(config["data"]))
+    training = Training(
+        partial(build_optimizer, config["optimizer"]), config["data"]["batch_size"], config["seed"]
+    )
+    parts = {
+        "problem": problem,
+        "training": training,
+        "make_encoder": partial(build_encoder, config["model"], problem.graph),
+    }
+    seed_globally(config["seed"])
+    return call_with_options(task_type, _options(config["task"], "metric"), "task", offered=parts)
+
+
+def load_source(job: Job) -> Graph:
+    if job.data is not None:
+        graph = as_graph(job.data)
+        graph.check()
+        return graph
+    source = {key: value for key, value in job.config["data"].items() if key not in _PREPARATION_KEYS}
+    # Only a sweep keeps data in memory: a notebook must see a file that was edited between two runs.
+    return _load_once(json.dumps(source)) if job.in_sweep else _load(source)
+
+
+def build_preparation(data: Config) -> Preparation:
+    def transforms(key: str) -> list[Any]:
+        built = build_objects(data[key], f"data.{key}") or []
+        built = built if isinstance(built, list) else [built]
+        if not all(map(callable, built)):
+            raise HoplabError(
+                f"data.{key} takes entries like {{_target_:torch_geometric.transforms.ToUndirected}}."
+            )
+        return built
+
+    plan = SplitPlan(**{key: data[key] for key in _SPLIT_KEYS})
+    return Preparation(plan, data["normalize"], transforms("pre_transform"), transforms("transform"))
+
+
+def build_encoder(model: Config, graph: Graph, out_channels: int | None) -> Encoder:
+    make_layer = LayerFactory(
+        locate(model["_target_"]), _options(model, *_STACK_KEYS), graph.num_edge_features
+    )
+    stack = {key: model[key] for key in _STACK_KEYS if key in model}
+    return Encoder(make_layer, graph.num_features, out_channels, **stack)
+
+
+def build_optimizer(optimizer: Config, parameters: Iterable[torch.nn.Parameter]) -> Optimizer:
+    return _build_checked(optimizer, "optimizer", params=parameters, fused=True)
+
+
+def build_schedule(scheduler: Config, optimizer: Optimizer, maximize: bool) -> LRScheduler:
+    return _build_checked(scheduler, "scheduler", optimizer=optimizer, mode="max" if maximize else "min")
+
+
+def build_objects(value: Any, key: str) -> Any:
+    """Instantiate every `_target_` inside `value`."""
+    if not isinstance(value, dict | list):
+        return value
+    _allow_local_imports()
+    try:
+        return instantiate({"value": value}, _convert_="all")["value"]
+    except InstantiationException as error:
+        raise HoplabError(f"Cannot build {key}: {' '.join(str(error).splitlines()[:2])}") from None
+
+
+def locate(target: str) -> Callable[..., Any]:
+    from hydra.utils import get_object
+
+    _allow_local_imports()
+    try:
+        return get_object(target)
+    except (ImportError, ValueError) as error:
+        raise HoplabError(
+            f"Cannot import _target_ {target} ({error.__cause__ or error}). "
+            "Write it as module.Name, with the module installed or in the current folder."
+        ) from None
+
+
+def _allow_local_imports() -> None:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+
+
+def _options(section: Mapping[str, Any], *taken: str) -> Config:
+    """The keys of a config section that go to its `_target_`."""
+    return {key: build_objects(value, key) for key, value in section.items() if key not in (*_NAMING, *taken)}
+
+
+def _build_checked(section: Config, group: str, **offered: Any) -> Any:
+    try:
+        return call_with_options(locate(section["_target_"]), _options(section), group, offered)
+    except (ValueError, TypeError) as error:
+        raise HoplabError(f"Cannot build the {group}: {error}") from None
+
+
+def _load(source: Config) -> Graph:
+    return load_graph(locate(source["_target_"]), source["name"], _options(source))
+
+
+@lru_cache(maxsize=4)
+def _load_once(source: str) -> Graph:
+    return _load(json.loads(source))

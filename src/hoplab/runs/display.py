@@ -1,0 +1,70 @@
+"""What a single run shows in the terminal."""
+
+import shlex
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from hoplab.console import console
+from hoplab.runs.job import Run
+
+_REDRAW_SECONDS = 0.1
+_LOG_LINE_SECONDS = 30
+
+
+@contextmanager
+def epoch_progress(name: str, max_epochs: int, monitor: str) -> Iterator[Callable[[dict[str, float]], None]]:
+    """Yield a listener that redraws by the clock: a bar on a terminal, an occasional line in a log."""
+    columns = [BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()]
+    label, scores = TextColumn(name, markup=False), TextColumn("{task.description}", markup=False)
+    interval = _REDRAW_SECONDS if console.is_terminal else _LOG_LINE_SECONDS
+    drawn_at = time.monotonic()
+    hidden = not console.is_terminal
+    with Progress(
+        label, *columns, scores, console=console, auto_refresh=False, transient=True, disable=hidden
+    ) as bar:
+        task = bar.add_task("", total=max_epochs if max_epochs > 0 else None)
+
+        def show(row: dict[str, float]) -> None:
+            nonlocal drawn_at
+            if time.monotonic() - drawn_at < interval:
+                return
+            drawn_at = time.monotonic()
+            text = "  ".join(f"{key} {row[key]:.4f}" for key in ("train/loss", monitor) if key in row)
+            if hidden:
+                console.print(f"epoch {row['epoch']}  {text}")
+            else:
+                bar.update(task, completed=row["epoch"] + 1, description=text, refresh=True)
+
+        yield show
+
+
+def show_run(run: Run) -> None:
+    record = run.record
+    if run.skipped:
+        console.print("This run has already ended. To train it further, add trainer.max_epochs=N.")
+    if record.status == "interrupted":
+        command = shlex.join(["hoplab", "train", f"resume={run.folder}"])
+        console.print(f"Interrupted after {record.epochs} epochs. Continue with: {command}")
+    else:
+        seconds = record.seconds["train"]
+        console.print(
+            f"Best of {record.epochs} epochs by {record.monitor}: epoch {record.best_epoch}. "
+            f"{record.parameters:,} parameters, {seconds:.1f} s on {record.device}."
+        )
+        console.print(_metrics_table(record.metrics, record.metric))
+    if run.notice:
+        console.print(run.notice)
+    console.print(f"Run: {run.folder}")
+
+
+def _metrics_table(metrics: dict[str, float], headline: str) -> Table:
+    stages = list(dict.fromkeys(key.partition("/")[0] for key in metrics))
+    table = Table("", *stages, box=None, padding=(0, 2))
+    for name in dict.fromkeys(key.partition("/")[2] for key in metrics):
+        cells = (f"{metrics[key]:.4f}" if (key := f"{stage}/{name}") in metrics else "-" for stage in stages)
+        table.add_row(name, *cells, style="bold" if name == headline else None)
+    return table

@@ -1,0 +1,59 @@
+"""Starting one run, from the command line or from Python."""
+
+import signal
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from hoplab.config.checks import check_config
+from hoplab.config.composing import compose
+from hoplab.config.keys import Config
+from hoplab.config.library import Library
+from hoplab.config.overrides import command_line
+from hoplab.errors import HoplabError
+from hoplab.machine import load_training_code
+from hoplab.runs.display import show_run
+from hoplab.runs.job import Job, Run
+from hoplab.runs.resuming import find_resume, resume_job
+
+
+def train(*overrides: str, config: Config | None = None, data: Any = None) -> Run | None:
+    """Train one model, as `hoplab train OVERRIDES` does, and return its folder and record.
+
+    `config` is an edited result of `hoplab.compose`, in place of overrides. `data` is a PyG `Data` or a
+    list of them, in place of a named data set. Under torchrun, only rank 0 gets the run.
+    """
+    if config is not None and overrides:
+        raise HoplabError("Give overrides or a config, not both. Pass the overrides to hoplab.compose.")
+    if config is not None:
+        check_config(config)
+        run = launch(Job(config, data=data))
+    else:
+        named = overrides if data is None or find_resume(overrides) else ("data=python", *overrides)
+        planned = plan(named, Library())
+        run = launch(planned if isinstance(planned, Run) else replace(planned, data=data))
+    if run and run.record.status == "interrupted":
+        raise KeyboardInterrupt if run.signal == signal.SIGINT else SystemExit(128 + run.signal)
+    return run
+
+
+def plan(overrides: Sequence[str], library: Library) -> Job | Run:
+    if folder := find_resume(overrides):
+        return resume_job(folder, overrides)
+    config = compose(*overrides, library=library)
+    if config["search"]:
+        raise HoplabError("A search is many runs. Add -m.")
+    return Job(config, command_line([*library.arguments, *overrides]))
+
+
+def launch(planned: Job | Run) -> Run | None:
+    if isinstance(planned, Run):
+        run: Run | None = planned
+    else:
+        load_training_code()
+        from hoplab.runs.ranks import run_job
+
+        run = run_job(planned)
+    if run:
+        show_run(run)
+    return run

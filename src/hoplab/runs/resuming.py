@@ -1,0 +1,60 @@
+"""The job that `resume=RUN` asks for: the stored config, with the few changes that a run can take."""
+
+import shlex
+from collections.abc import Sequence
+from copy import deepcopy
+from pathlib import Path
+
+from hoplab.config.checks import check_config
+from hoplab.config.keys import BOOKKEEPING_KEYS, Config, flatten, without
+from hoplab.config.overrides import key_of, parse
+from hoplab.errors import HoplabError, unknown
+from hoplab.runs.folders import ENDED
+from hoplab.runs.job import Job, Run
+from hoplab.runs.record import read_record
+
+_CHANGEABLE = ("trainer.", "early_stopping.patience", "wandb.", "checkpoint.", "threads", "test", "out")
+_SCHEDULE_LENGTHS = ("T_max", "total_steps")
+
+
+def find_resume(overrides: Sequence[str]) -> Path | None:
+    values = [parse(text).value() for text in overrides if key_of(text) == "resume"]
+    return Path(str(values[-1])).expanduser() if values and values[-1] is not None else None
+
+
+def resume_job(folder: Path, overrides: Sequence[str]) -> Job | Run:
+    """The job that continues the run, or the run itself if it has finished and nothing was changed."""
+    record = read_record(folder)
+    config = deepcopy(record.config) | {"resume": str(folder), "out": str(folder.resolve().parent)}
+    changes = [text for text in overrides if key_of(text) != "resume"]
+    for text in changes:
+        _apply(text, config)
+    check_config(config)
+
+    planned = record.config["trainer"]["max_epochs"]
+    if config["trainer"]["max_epochs"] > planned and any(
+        key in (config["scheduler"] or {}) for key in _SCHEDULE_LENGTHS
+    ):
+        raise HoplabError(
+            f"This run's schedule was planned for {planned} epochs. Start a new run to train longer."
+        )
+    is_same = without(config, BOOKKEEPING_KEYS) == without(record.config, BOOKKEEPING_KEYS)
+    if record.status in ENDED and is_same and config["test"] == record.config["test"]:
+        return Run(folder, record, skipped=True)
+    command = f"{record.command} {shlex.join(changes)}".strip()
+    return Job(config, command, search=record.search)
+
+
+def _apply(text: str, config: Config) -> None:
+    override = parse(text)
+    key = override.key_or_group
+    if not key.startswith(_CHANGEABLE) or override.is_sweep_override() or override.is_delete():
+        allowed = ", ".join(name + "*" * name.endswith(".") for name in _CHANGEABLE)
+        raise HoplabError(
+            f"A resumed run keeps its config, so {text} cannot apply. It may change: {allowed}."
+        )
+    known = [name for name in flatten(config) if name.startswith(_CHANGEABLE)]
+    if key not in known and not (text.startswith("+") and key.startswith("trainer.")):
+        raise unknown("key", key, known)
+    section, _, name = key.rpartition(".")
+    (config[section] if section else config)[name] = override.value()

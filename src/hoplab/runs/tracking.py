@@ -1,0 +1,169 @@
+"""One W&B run per job. Nothing that goes wrong in W&B can stop a run or cost a result."""
+
+import os
+import shlex
+import shutil
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, ClassVar
+
+from hoplab.runs.record import BEST_CHECKPOINT, Record
+from hoplab.runs.state import Row
+
+_RETRY_ONLINE_SECONDS = 300
+
+
+class Tracker:
+    # After an outage, a worker's next jobs do not each wait for the server again.
+    _down_until: ClassVar[float] = 0.0
+
+    def __init__(self, record: Record, out: Path) -> None:
+        self.record, self.out, self.options = record, out, record.config["wandb"]
+        self.notice: str | None = None
+        self._run: Any = None
+        if self.options["mode"] != "disabled":
+            with self._guarded():
+                self._start()
+
+    def log(self, row: Row) -> None:
+        if self._run:
+            with self._guarded():
+                self._run.log(row)
+
+    def finish(self, folder: Path, exit_code: int) -> None:
+        if not self._run:
+            return
+        record, run = self.record, self._run
+        with self._guarded():
+            if record.confusion:
+                run.log({"confusion_matrix": _confusion_chart(record.confusion)})
+            if self.options["log_checkpoint"] and (folder / BEST_CHECKPOINT).exists():
+                run.log_artifact(folder / BEST_CHECKPOINT, name=f"model-{run.id}", type="model")
+            facts = {name: getattr(record, name) for name in ("status", "epochs", "best_epoch", "parameters")}
+            run.summary.update({**record.metrics, **facts, "folder": folder.name})
+        with self._guarded():
+            try:
+                run.finish(exit_code)
+            except TimeoutError:
+                Tracker._down_until = time.monotonic() + _RETRY_ONLINE_SECONDS
+                self.notice = f"W&B stopped answering. Upload the rest with: {self._sync_command()}"
+
+    def _start(self) -> None:
+        import wandb
+
+        mode, reason = self.options["mode"], "W&B is offline."
+        if mode == "auto":
+            mode = wandb.setup().settings.mode  # follows WANDB_MODE and `wandb offline`
+        if mode == "disabled":
+            return
+        if mode == "online":
+            if not _is_logged_in():
+                reason = "W&B is offline, as you are not logged in (`wandb login`)."
+            else:
+                reason = "W&B could not be reached or refused the run, so it is logged offline."
+                if time.monotonic() >= Tracker._down_until:
+                    self._try_online()
+        if not self._run:
+            self._run = self._init("offline", self._run_id())
+            self.notice = f"{reason} Upload later with: {self._sync_command()}"
+        run = self._run
+        run.define_metric("epoch", summary="none")
+        run.define_metric("*", step_metric="epoch", summary="none")
+        url = None if run.offline else run.url
+        mode = "offline" if run.offline else "online"
+        self.record.wandb = {
+            "id": run.id,
+            "mode": mode,
+            "project": run.project,
+            "entity": run.entity,
+            "url": url,
+        }
+        self.notice = self.notice or f"W&B: {url}"
+
+    def _try_online(self) -> None:
+        import wandb
+
+        run_id, before = self._run_id(), set(self.out.glob("wandb/run-*"))
+        try:
+            self._run = self._init("online", run_id)
+        except wandb.Error:
+            Tracker._down_until = time.monotonic() + _RETRY_ONLINE_SECONDS
+            # `wandb sync` would upload this empty start over the real run.
+            for stub in set(self.out.glob(f"wandb/run-*-{run_id}")) - before:
+                shutil.rmtree(stub, ignore_errors=True)
+
+    def _run_id(self) -> str:
+        """A resumed run keeps its id, and a W&B sweep agent chooses one."""
+        from_agent = os.environ.get("WANDB_RUN_ID") if "WANDB_SWEEP_ID" in os.environ else None
+        return (self.record.wandb or {}).get("id") or from_agent or uuid.uuid4().hex[:12]
+
+    def _init(self, mode: Any, run_id: str) -> Any:
+        import wandb
+
+        record, options = self.record, self.options
+        settings = wandb.Settings(
+            silent=True,
+            console="off",
+            init_timeout=options["timeout"],
+            finish_timeout=options["timeout"] * 3,
+            finish_timeout_raises=True,
+            # The record has the versions and the commit, and finds them once per worker.
+            x_save_requirements=False,
+            disable_git=True,
+        )
+        named = {
+            key: None if options[key] is None else str(options[key])
+            for key in ("project", "entity", "name", "group")
+        }
+        return wandb.init(
+            mode=mode,
+            id=run_id,
+            resume="allow" if record.wandb and mode == "online" else None,
+            reinit="create_new",
+            dir=self.out,
+            project=named["project"] or os.environ.get("WANDB_PROJECT") or "hoplab",
+            entity=named["entity"],
+            name=named["name"] or record.name,
+            group=named["group"] or record.group,
+            job_type="search" if record.search else "train",
+            tags=[str(tag) for tag in options["tags"]] or None,
+            notes=record.command,
+            config=record.config,
+            settings=settings,
+        )
+
+    def _sync_command(self) -> str:
+        return shlex.join(["wandb", "sync", str(self.out / "wandb")])
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.notice = f"W&B failed ({type(error).__name__}: {error}). The local record is complete."
+
+
+def _is_logged_in() -> bool:
+    import wandb
+
+    try:
+        return wandb.login(prompt=False, verify=False)
+    except wandb.Error:  # a malformed key
+        return False
+
+
+def _confusion_chart(confusion: dict[str, Any]) -> Any:
+    import wandb
+
+    names, columns = confusion["classes"], ["Actual", "Predicted", "nPredictions"]
+    cells = [
+        [actual, predicted, count]
+        for actual, row in zip(names, confusion["matrix"], strict=True)
+        for predicted, count in zip(names, row, strict=True)
+    ]
+    fields = {column: column for column in columns}
+    title = {"title": f"Confusion matrix ({confusion['split']})"}
+    return wandb.plot_table("wandb/confusion_matrix/v1", wandb.Table(columns, cells), fields, title)

@@ -1,0 +1,83 @@
+"""A warm child process that runs one call at a time, and never outlives its parent."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from loky import ProcessPoolExecutor
+from loky.process_executor import TerminatedWorkerError
+
+from hoplab.errors import describe
+from hoplab.machine import load_training_code
+
+T = TypeVar("T")
+
+
+class Worker:
+    """Each has a pool of its own, since one killed process breaks the whole of a pool."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._pool = ProcessPoolExecutor(
+            1, initializer=_start, initargs=(os.getpid(),), env=dict(environment)
+        )
+        self._pool.submit(load_training_code)
+
+    @property
+    def is_alive(self) -> bool:
+        return not self._pool._flags.broken
+
+    def submit(self, function: Callable[..., T], *arguments: Any) -> "Future[T]":
+        return self._pool.submit(function, *arguments)
+
+    def send(self, number: int) -> None:
+        for pid in list(self._pool._processes or ()):
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=True)
+
+
+def describe_failure(error: BaseException) -> str:
+    if not isinstance(error, TerminatedWorkerError):
+        return describe(error)
+    cause = str(error).partition("exit codes of the workers are {")[2].partition("}")[0] or "no exit code"
+    return f"Its process died ({cause})." + " The machine may have run out of memory." * ("SIGKILL" in cause)
+
+
+def thread_limit(threads: int) -> dict[str, str]:
+    return {f"{library}_NUM_THREADS": str(max(1, threads)) for library in ("OMP", "MKL", "OPENBLAS")}
+
+
+def count_ranks(devices: int | str | list[int], gpus: int) -> int:
+    """Processes for a value of `trainer.devices`. Without a GPU, "all devices" is two."""
+    if isinstance(devices, list):
+        return len(devices)
+    if isinstance(devices, int) and devices > 0:
+        return devices
+    return gpus or (2 if devices == -1 else 1)
+
+
+def rank_environment(rank: int, ranks: int, per_node: int, address: str, port: int) -> dict[str, str]:
+    """A rank's place in its group, in the variables that torchrun sets."""
+    place = {"RANK": rank, "LOCAL_RANK": rank % per_node, "GROUP_RANK": rank // per_node}
+    group = {"WORLD_SIZE": ranks, "LOCAL_WORLD_SIZE": per_node, "MASTER_ADDR": address, "MASTER_PORT": port}
+    return {name: str(value) for name, value in {**place, **group}.items()}
+
+
+def _start(parent: int) -> None:
+    # Ctrl-C reaches the whole process group. The parent passes it on, as SIGTERM, to those with work to save.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_stop_when_orphaned, args=(parent,), daemon=True).start()
+
+
+def _stop_when_orphaned(parent: int) -> None:
+    while True:
+        time.sleep(0.5)
+        if os.getppid() != parent:
+            os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,97 @@
+"""The edges that one layer reads, and the part of a graph that a set of nodes depends on."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor
+
+from hoplab.sparse.matrix import SparseMatrix
+from hoplab.sparse.pattern import Pattern, host
+
+
+@dataclass(eq=False)
+class Adjacency(SparseMatrix):
+    """Rows are target nodes and columns are source nodes.
+
+    It may be rectangular. The targets are always the first sources, so `x[:num_targets]` are their features.
+    """
+
+    edge_attr: Tensor | None = None
+    # Features that this adjacency meets in every epoch. Their aggregate is computed once.
+    constant_input: Tensor | None = field(default=None, init=False, repr=False)
+
+    @classmethod
+    def merged(cls, edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int) -> Self:
+        """One entry per linked pair: repeated edges add their weights."""
+        source, target = host(edge_index.int())
+        weight = np.ones(len(source), dtype=np.float32) if edge_weight is None else host(edge_weight)
+        return cls.from_scipy(scipy.sparse.coo_array((weight, (target, source)), (num_nodes, num_nodes)))
+
+    @classmethod
+    def listed(
+        cls, edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int, edge_attr: Tensor | None = None
+    ) -> Self:
+        """One entry per edge, with its attributes."""
+        pattern, order = Pattern.from_entries(edge_index[1], edge_index[0], (num_nodes, num_nodes))
+        weight = torch.ones(len(order)) if edge_weight is None else edge_weight[order]
+        return cls(pattern, weight, None if edge_attr is None else edge_attr[order])
+
+    @property
+    def num_targets(self) -> int:
+        return self.pattern.num_rows
+
+    @cached_property
+    def edge_index(self) -> Tensor:
+        return torch.stack([self.pattern.col, self.pattern.row]).long()
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        return bool((self.values != 1).any())
+
+    def __matmul__(self, x: Tensor) -> Tensor:
+        return self._constant_aggregate if x is self.constant_input else super().__matmul__(x)
+
+    def select_targets(self, nodes: Tensor) -> "Adjacency":
+        pattern, entries = self.pattern.select_rows(nodes)
+        edge_attr = None if self.edge_attr is None else self.edge_attr.index_select(0, entries)
+        return Adjacency(pattern, self.values.index_select(0, entries), edge_attr)
+
+    def renumber_sources(self, new_ids: Tensor, num_sources: int) -> "Adjacency":
+        pattern = Pattern(self.pattern.ptr, new_ids.index_select(0, self.pattern.col), num_sources)
+        return replace(self, pattern=pattern)
+
+    def to(self, device: torch.device) -> Self:
+        edge_attr = None if self.edge_attr is None else self.edge_attr.to(device)
+        return replace(super().to(device), edge_attr=edge_attr)
+
+    @cached_property
+    def _constant_aggregate(self) -> Tensor:
+        assert self.constant_input is not None
+        return super().__matmul__(self.constant_input)
+
+
+def receptive_field(adjacency: Adjacency, targets: Tensor, hops: int) -> tuple[Tensor, list[Adjacency]]:
+    """Return the nodes that `targets` depend on, and one adjacency per layer, first layer first.
+
+    The weights are those of the whole graph, so the targets' outputs are exact.
+    """
+    nodes = targets.long()
+    position = torch.full((adjacency.num_targets,), -1, dtype=torch.int32)
+    position[nodes] = torch.arange(len(nodes), dtype=torch.int32)
+    blocks: list[Adjacency] = []
+    while len(blocks) < hops:
+        block = adjacency.select_targets(nodes)
+        reached = np.zeros(len(position), dtype=bool)
+        reached[host(block.pattern.col)] = True
+        reached[host(nodes)] = False
+        fresh = torch.from_numpy(np.flatnonzero(reached))
+        position[fresh] = torch.arange(len(nodes), len(nodes) + len(fresh), dtype=torch.int32)
+        nodes = torch.cat([nodes, fresh])
+        # Once the field stops growing, all earlier layers read the same edges.
+        repeats = 1 if len(fresh) else hops - len(blocks)
+        blocks += [block.renumber_sources(position, len(nodes))] * repeats
+    return nodes, blocks[::-1]

@@ -1,0 +1,53 @@
+"""GAT's attention weights, in one step that keeps two numbers per edge and head."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from hoplab.sparse.adjacency import Adjacency
+from hoplab.sparse.product import sum_rows
+
+
+def edge_softmax(adjacency: Adjacency, source: Tensor, target: Tensor, negative_slope: float) -> Tensor:
+    """Softmax over each target's edges of `leaky_relu(source[j] + target[i])`, as [edges, heads].
+
+    An edge of weight `w` counts as `w` copies of itself.
+    """
+    dtype = torch.promote_types(source.dtype, torch.float32)
+    return _EdgeSoftmax.apply(adjacency, source.to(dtype), target.to(dtype), negative_slope)
+
+
+class _EdgeSoftmax(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, adjacency: Adjacency, source: Tensor, target: Tensor, slope: float) -> Tensor:
+        pattern = adjacency.pattern
+        scores = source.contiguous().index_select(0, pattern.col)
+        if len(scores):
+            scores += target.contiguous().index_select(0, pattern.row)
+            F.leaky_relu_(scores, slope)
+            logits = scores + adjacency.values.log().unsqueeze(1) if adjacency.is_weighted else scores
+            largest = torch.segment_reduce(logits, "max", offsets=pattern.ptr, unsafe=True)
+            weights = largest.neg_().index_select(0, pattern.row).add_(logits).exp_()
+            weights /= _sum_per_target(adjacency, weights).index_select(0, pattern.row)
+        else:
+            weights = scores.clone()
+        ctx.adjacency, ctx.slope = adjacency, slope
+        ctx.save_for_backward(scores, weights)
+        return weights
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor, None]:
+        scores, weights = ctx.saved_tensors
+        pattern = ctx.adjacency.pattern
+        grad = grad * weights
+        grad.addcmul_(weights, _sum_per_target(ctx.adjacency, grad).index_select(0, pattern.row), value=-1)
+        grad = torch.ops.aten.leaky_relu_backward(grad, scores, ctx.slope, True)
+        by_source, order = pattern.transposed
+        return None, sum_rows(by_source.ptr, order, grad), _sum_per_target(ctx.adjacency, grad), None
+
+
+def _sum_per_target(adjacency: Adjacency, per_edge: Tensor) -> Tensor:
+    edges = torch.arange(len(per_edge), dtype=torch.int32, device=per_edge.device)
+    return sum_rows(adjacency.pattern.ptr, edges, per_edge)

@@ -1,0 +1,53 @@
+"""Dropout from raw random bits, several times cheaper than drawing a float per element."""
+
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from hoplab.sparse.matrix import SparseMatrix
+
+T = TypeVar("T", bound=Tensor | SparseMatrix)
+
+
+def dropout(x: T, rate: float) -> T:
+    """Zero each value with probability `rate` and rescale the rest. Sparse input stays sparse."""
+    if rate == 0:
+        return x
+    if isinstance(x, SparseMatrix):
+        return SparseMatrix(x.pattern, dropout(x.values, rate))  # type: ignore[return-value]
+    keep, scale = _draw_mask(x, rate)
+    factors = keep.to(x.dtype).mul_(scale)
+    return x * factors if x.requires_grad else factors.mul_(x)  # type: ignore[return-value]
+
+
+def relu_dropout_(x: Tensor, rate: float) -> Tensor:
+    """ReLU, then dropout, in place and without storing a mask."""
+    return x.relu_() if rate == 0 else _ReluDropout.apply(x, rate)
+
+
+def _draw_mask(like: Tensor, rate: float) -> tuple[Tensor, float]:
+    """Return 0 or 1 for each element, and the scale that keeps the mean. The rate is met within 2^-16."""
+    # Rates such as 0.5 are exact in 8 bits, which halves the bits to draw.
+    dtype = torch.int8 if (rate * 256) % 1 == 0 else torch.int16
+    levels = 256**dtype.itemsize
+    dropped = min(round(rate * levels), levels - 1)
+    words = torch.empty(like.numel() * dtype.itemsize // 8 + 1, dtype=torch.int64, device=like.device)
+    draws = words.random_(-(2**63), None).view(dtype)[: like.numel()].view(like.shape)
+    return draws.ge_(dropped - levels // 2), levels / (levels - dropped)
+
+
+class _ReluDropout(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
+        keep, ctx.scale = _draw_mask(x, rate)
+        x.mul_(keep).relu_().mul_(ctx.scale)
+        ctx.mark_dirty(x)
+        ctx.save_for_backward(x)
+        return x
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        # The output is positive exactly where the value passed both the ReLU and the mask.
+        (output,) = ctx.saved_tensors
+        return torch.ops.aten.threshold_backward(grad, output, 0).mul_(ctx.scale), None

@@ -1,0 +1,31 @@
+"""What a worker is asked to do. The imports are inside, since the parent only names these functions."""
+
+import gc
+
+from hoplab.runs.job import Job, Run
+
+
+def train(job: Job) -> Run | None:
+    from hoplab.runs.ranks import run_job
+
+    try:
+        return run_job(job)
+    finally:
+        # A trainer and its module refer to each other, so only the collector frees their tensors.
+        gc.collect()
+
+
+def estimate_memory(job: Job) -> int:
+    from hoplab.runs.memory import estimate_job
+
+    return estimate_job(job)
+
+
+def identify(job: Job) -> dict[str, str]:
+    """The job's fingerprints, with the metric that picks its best epoch."""
+    from hoplab.runs.assemble import build_task
+    from hoplab.runs.execute import choose_metrics
+    from hoplab.runs.identity import fingerprints
+
+    task = build_task(job)
+    return fingerprints(job, task.problem) | {"monitor": choose_metrics(job.config, task)[1]}

@@ -1,0 +1,71 @@
+"""A search space in Hydra's sweep grammar, as Optuna distributions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from hydra.core.override_parser.types import IntervalSweep, RangeSweep
+from optuna import Trial
+
+from hoplab.config.overrides import parse, values_of
+from hoplab.errors import HoplabError
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """One swept override, such as `optimizer.lr=tag(log,interval(0.001,0.1))`."""
+
+    text: str
+
+    def __post_init__(self) -> None:
+        if not parse(self.text).is_sweep_override():
+            raise HoplabError(
+                f"{self.text} in the search space is one value. Use choice(...) or interval(...)."
+            )
+        if isinstance(sweep := self._sweep, IntervalSweep):
+            is_log = "log" in sweep.tags
+            if sweep.start >= sweep.end or (is_log and sweep.start <= 0):
+                raise HoplabError(f"{self.text} is not a range. Go from low to high, and above 0 with log.")
+
+    @property
+    def _sweep(self) -> Any:
+        return parse(self.text).value()
+
+    @property
+    def examples(self) -> list[str]:
+        """Overrides that show whether the key exists and takes such values."""
+        if isinstance(sweep := self._sweep, IntervalSweep):
+            return [self._set(sweep.start)]
+        values = values_of(self.text)
+        return values[:1] if isinstance(sweep, RangeSweep) else values
+
+    def suggest(self, trial: Trial) -> str:
+        """The override for this trial. A trial that is taken up again gets the same one."""
+        sweep, name = self._sweep, parse(self.text).key_or_group
+        if isinstance(sweep, IntervalSweep):
+            is_log = "log" in sweep.tags
+            if isinstance(sweep.start, int) and isinstance(sweep.end, int):
+                return self._set(trial.suggest_int(name, sweep.start, sweep.end, log=is_log))
+            # Three digits are all that a search can tell apart, and they keep recipes readable.
+            rounded = float(f"{trial.suggest_float(name, sweep.start, sweep.end, log=is_log):.3g}")
+            return self._set(min(max(rounded, sweep.start), sweep.end))
+        values = values_of(self.text)
+        if isinstance(sweep, RangeSweep):
+            return values[trial.suggest_int(name, 0, len(values) - 1)]
+        return str(trial.suggest_categorical(name, values))
+
+    def _set(self, value: float) -> str:
+        return f"{self.text.partition('=')[0]}={value}"
+
+
+def from_yaml(space: Mapping[str, Any]) -> list[str]:
+    """Entries are text in the sweep grammar, or lists of choices. A null entry is left out."""
+    return [
+        f"{key}=choice({','.join(map(_spell, value))})" if isinstance(value, list) else f"{key}={value}"
+        for key, value in space.items()
+        if value is not None
+    ]
+
+
+def _spell(value: Any) -> str:
+    return "null" if value is None else str(value).replace(" ", "")

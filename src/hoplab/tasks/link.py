@@ -1,0 +1,49 @@
+"""Link prediction."""
+
+from collections.abc import Sequence
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from hoplab.data.batches import Batch
+from hoplab.data.graph import Graph
+from hoplab.data.links import LinkSplit
+from hoplab.data.loaders import Loader, held_out_links, training_links
+from hoplab.data.problem import Preparation, Problem, link_problem
+from hoplab.errors import choose
+from hoplab.models.decoders import DECODERS
+from hoplab.tasks.metrics import LinkScores
+from hoplab.tasks.task import EncoderFactory, Task, Training
+
+
+class LinkTask(Task):
+    unit = "links"
+
+    def __init__(
+        self,
+        problem: Problem,
+        training: Training,
+        make_encoder: EncoderFactory,
+        decoder: str = "dot",
+        embedding_channels: int = 64,
+        hits: Sequence[int] = (10, 20, 50, 100),
+    ) -> None:
+        super().__init__(problem, training, make_encoder(embedding_channels), LinkScores(hits), "auroc")
+        self.decoder = choose("task.decoder", decoder, DECODERS)(embedding_channels)
+
+    @staticmethod
+    def pose(source: Graph, steps: Preparation) -> Problem:
+        return link_problem(source, steps)
+
+    def batches(self, stage: str) -> Loader:
+        split = self.problem.split
+        assert isinstance(split, LinkSplit)
+        if stage == "train":
+            return training_links(self.slicer, split, self.share, self.settings.seed)
+        return held_out_links(self.slicer, split[stage], split[f"{stage}_negatives"], self.share)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.decoder(self.encode(batch.inputs), batch.pairs)
+
+    def summed_loss(self, logits: Tensor, y: Tensor) -> Tensor:
+        return F.binary_cross_entropy_with_logits(logits, y.to(logits.dtype), reduction="sum")

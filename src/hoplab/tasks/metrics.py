@@ -1,0 +1,108 @@
+"""Scores of a whole evaluation: pure functions under thin torchmetrics classes that gather across ranks."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+from torchmetrics.functional.classification import multiclass_confusion_matrix
+from torchmetrics.utilities import dim_zero_cat
+
+
+def confusion_scores(confusion: Tensor) -> dict[str, float]:
+    """Accuracy, and macro F1 over the classes that occur or are predicted."""
+    counts = confusion.cpu().numpy()
+    correct, involved = counts.diagonal(), counts.sum(0) + counts.sum(1)
+    f1 = 2 * correct[involved > 0] / involved[involved > 0]
+    return {"acc": float(correct.sum() / counts.sum()), "f1": float(f1.mean())}
+
+
+def ranking_scores(scores: Tensor, y: Tensor, hits: Sequence[int] | None = None) -> dict[str, float]:
+    """AUROC and AP, with MRR and Hits@K if `hits` is given. With one class only, there are none.
+
+    Only the order of the scores counts: torchmetrics' curves would squash large ones into ties. Each
+    positive is ranked among all negatives, and a tie takes the mean rank.
+    """
+    positives, negatives = (scores[y == label].cpu().double().sort().values for label in (1, 0))
+    if not len(positives) or not len(negatives):
+        return {}
+    higher = len(negatives) - torch.searchsorted(negatives, positives, right=True).double()
+    not_lower = len(negatives) - torch.searchsorted(negatives, positives).double()
+    positives_not_lower = len(positives) - torch.searchsorted(positives, positives).double()
+    rank = 1 + (higher + not_lower) / 2
+    result = {
+        "auroc": 1 - (rank.mean().item() - 1) / len(negatives),
+        "ap": (positives_not_lower / (positives_not_lower + not_lower)).mean().item(),
+    }
+    if hits is not None:
+        result["mrr"] = rank.reciprocal().mean().item()
+        result.update({f"hits@{k}": (rank <= k).double().mean().item() for k in hits})
+    return result
+
+
+class Scores(Metric):
+    """Mean loss and metrics. Each item counts once, however the ranks share the items out."""
+
+    full_state_update = False
+    loss: Tensor
+    scores: list[Tensor]
+    labels: list[Tensor]
+    last_confusion: Tensor | None = None
+
+    def __init__(self) -> None:
+        super().__init__(compute_with_cache=False)
+        self.add_state("loss", torch.tensor(0.0), dist_reduce_fx="sum")
+        self.add_state("scores", [], dist_reduce_fx="cat")
+        self.add_state("labels", [], dist_reduce_fx="cat")
+
+    @property
+    def names(self) -> list[str]:
+        raise NotImplementedError
+
+
+class ClassificationScores(Scores):
+    confusion: Tensor
+
+    def __init__(self, num_classes: int) -> None:
+        super().__init__()
+        self.num_classes = num_classes
+        self.add_state(
+            "confusion", torch.zeros(num_classes, num_classes, dtype=torch.long), dist_reduce_fx="sum"
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return ["acc", "f1", *(["auroc", "ap"] if self.num_classes == 2 else []), "loss"]
+
+    def update(self, logits: Tensor, y: Tensor, loss: Tensor) -> None:
+        self.loss += loss
+        self.confusion += multiclass_confusion_matrix(logits, y, self.num_classes, validate_args=False)
+        if self.num_classes == 2:
+            self.scores.append(logits[:, 1].double() - logits[:, 0].double())
+            self.labels.append(y)
+
+    def compute(self) -> dict[str, float]:
+        self.last_confusion = self.confusion.clone()
+        result = confusion_scores(self.confusion)
+        if self.num_classes == 2:
+            result |= ranking_scores(dim_zero_cat(self.scores), dim_zero_cat(self.labels))
+        return result | {"loss": self.loss.item() / self.confusion.sum().item()}
+
+
+class LinkScores(Scores):
+    def __init__(self, hits: Sequence[int]) -> None:
+        super().__init__()
+        self.hits = list(hits)
+
+    @property
+    def names(self) -> list[str]:
+        return ["auroc", "ap", "mrr", *(f"hits@{k}" for k in self.hits), "loss"]
+
+    def update(self, logits: Tensor, y: Tensor, loss: Tensor) -> None:
+        self.loss += loss
+        self.scores.append(logits)
+        self.labels.append(y)
+
+    def compute(self) -> dict[str, float]:
+        y = dim_zero_cat(self.labels)
+        return ranking_scores(dim_zero_cat(self.scores), y, self.hits) | {"loss": self.loss.item() / len(y)}

@@ -1,0 +1,124 @@
+"""What all tasks share: the steps, the optimizer and one row of results per epoch."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import pytorch_lightning as pl
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.optim import Optimizer
+
+from hoplab.data.batches import Batch, Slicer, Subgraph
+from hoplab.data.graph import Graph
+from hoplab.data.loaders import Loader, Share
+from hoplab.data.problem import Preparation, Problem
+from hoplab.errors import HoplabError
+from hoplab.models import Encoder
+from hoplab.tasks.metrics import Scores
+
+# Given the output width that a task needs, or None for the hidden state.
+EncoderFactory = Callable[[int | None], Encoder]
+
+
+@dataclass(frozen=True)
+class Training:
+    make_optimizer: Callable[[Iterable[torch.nn.Parameter]], Optimizer]
+    batch_size: int | None = None
+    seed: int = 0
+
+
+class Task(pl.LightningModule):
+    """A subclass says how to pose its problem, batch it, and turn a batch into logits."""
+
+    unit: ClassVar[str]  # what is being predicted: nodes, graphs or links
+
+    def __init__(
+        self, problem: Problem, training: Training, encoder: Encoder, scores: Scores, metric: str
+    ) -> None:
+        super().__init__()
+        self.problem, self.settings = problem, training
+        self.encoder, self.scores, self.default_metric = encoder, scores, metric
+        # `self.log` costs more than a small model's epoch, so results are gathered here instead.
+        self.results: dict[str, float] = {}
+        self._losses: list[Tensor] = []
+        self._items_seen = 0
+
+    @staticmethod
+    def pose(source: Graph, steps: Preparation) -> Problem:
+        raise NotImplementedError
+
+    def batches(self, stage: str) -> Loader:
+        raise NotImplementedError
+
+    def summed_loss(self, logits: Tensor, y: Tensor) -> Tensor:
+        return F.cross_entropy(logits, y, reduction="sum")
+
+    def encode(self, inputs: Subgraph) -> Tensor:
+        out = self.encoder(inputs.x, inputs.blocks)
+        return out if inputs.rows is None else out.index_select(0, inputs.rows)
+
+    @cached_property
+    def slicer(self) -> Slicer:
+        return Slicer(self.problem.graph, self.encoder, self.device, next(self.parameters()).dtype)
+
+    @property
+    def share(self) -> Share:
+        return Share(self.trainer.global_rank, self.trainer.world_size) if self._trainer else Share()
+
+    def configure_optimizers(self) -> Optimizer:
+        return self.settings.make_optimizer(self.parameters())
+
+    def train_dataloader(self) -> Loader:
+        return self.batches("train")
+
+    def val_dataloader(self) -> Loader:
+        return self.batches("val")
+
+    def test_dataloader(self) -> Loader:
+        return self.batches("test")
+
+    def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
+        return batch  # it was built there
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        loss = self.summed_loss(self(batch), batch.y)
+        self._losses.append(loss.detach())
+        self._items_seen += batch.total
+        # DDP averages over ranks, so this makes the gradient that of the mean over all ranks' items.
+        return loss * (self.trainer.world_size / batch.total)
+
+    def on_train_epoch_start(self) -> None:
+        self.results = {}
+
+    def on_train_epoch_end(self) -> None:
+        loss = self.trainer.strategy.reduce(torch.stack(self._losses).sum(), reduce_op="sum")
+        self.results = {"train/loss": float(loss) / self._items_seen, **self.results}
+        self._losses, self._items_seen = [], 0
+        for name, value in self.results.items():
+            if not math.isfinite(value) and name.endswith("loss"):
+                raise HoplabError(
+                    f"{name} became {value} in epoch {self.current_epoch}. "
+                    "Lower optimizer.lr, set trainer.gradient_clip_val=1, or scale the features."
+                )
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        logits = self(batch)
+        self.scores.update(logits, batch.y, self.summed_loss(logits, batch.y))
+
+    def test_step(self, batch: Batch, batch_idx: int) -> None:
+        self.validation_step(batch, batch_idx)
+
+    def on_validation_epoch_end(self) -> None:
+        self._finish_evaluation("val")
+
+    def on_test_epoch_end(self) -> None:
+        self._finish_evaluation("test")
+
+    def _finish_evaluation(self, stage: str) -> None:
+        scores: Any = self.scores.compute()
+        self.results = {f"{stage}/{name}": value for name, value in scores.items()}
+        self.scores.reset()
