@@ -4,10 +4,11 @@ defaults:
   - optimizer: adam
   - scheduler: null
   - task: node
+  - domain: general
   - data: digits
   - model: gcn
   - trainer: default
-  - optional preset: ${task}-${model}
+  - optional preset: ${domain}/${task}-${model}
   - experiment: null
   - search: null
 

@@ -8,6 +8,7 @@ _HOMES = {
     "HoplabError": "hoplab.errors",
     "compose": "hoplab.config.composing",
     "train": "hoplab.runs.launch",
+    "load": "hoplab.analysis.trained",
     "load_runs": "hoplab.analysis.frame",
 }
 __all__ = list(_HOMES)

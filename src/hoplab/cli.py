@@ -10,6 +10,9 @@ from hoplab.errors import HoplabError, choose
 
 COMMANDS = {
     "train": "train one model, or sweep with -m",
+    "inspect": "show what is understood of a data set, without training",
+    "predict": "write a run's predictions, for its own data or for new files",
+    "evaluate": "score a run on labelled data",
     "compare": "rank settings, with intervals and significance tests",
     "report": "write a self-contained HTML page about runs",
     "dashboard": "save a comparison workspace in Weights & Biases",

@@ -21,10 +21,21 @@ from hoplab.config.library import SHIPPED, Library
 from hoplab.config.overrides import key_of, parse, quote
 from hoplab.errors import HoplabError, unknown
 
+_SHIPPED_SOURCES = ("hoplab.data.named.", "hoplab.data.digits.", "hoplab.data.generated.")
+
 
 def compose(*overrides: str, library: Library | None = None) -> Config:
     """The plain, checked config that `hoplab train OVERRIDES` would run."""
     return to_plain(compose_with_hydra(overrides, library or Library()))
+
+
+def leaves_task_open(config: Config, overrides: Sequence[str]) -> bool:
+    """Whether only a look at the data can tell what it is for. The shipped sets name their task."""
+    is_shipped = config["data"]["_target_"].startswith(_SHIPPED_SOURCES)
+    is_chosen = config["task"]["name"] != "node" or any(
+        key_of(text) in ("task", "experiment") for text in overrides
+    )
+    return not is_shipped and not is_chosen
 
 
 class Composer:

@@ -67,7 +67,7 @@ class RawFiles:
                 for url in self.urls:
                     _fetch(url, staged)
             except requests.HTTPError as error:
-                raise self._failure(f"{url} answered {error.response.status_code}", destination) from None
+                raise self._failure(str(error), destination) from None
             except (requests.RequestException, zipfile.BadZipFile) as error:
                 raise self._failure(f"{type(error).__name__} from {url}", destination) from None
             if not self._is_complete(staged):

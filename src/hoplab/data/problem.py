@@ -42,6 +42,10 @@ def served_tasks(graph: Graph) -> list[str]:
     return ["node"] * has_classes + ["link"] * (graph.num_edges > 0)
 
 
+def natural_task(graph: Graph) -> str:
+    return next(iter(served_tasks(graph)), "graph" if graph.is_collection else "node")
+
+
 def require_task(graph: Graph, task: str) -> None:
     if task in (served := served_tasks(graph)):
         return

@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from torch import nn
-
 from hoplab.errors import HoplabError
 from hoplab.models.layer import Layer
 from hoplab.models.pyg import PyGLayer
@@ -16,7 +14,7 @@ from hoplab.signatures import call_with_options
 class LayerFactory:
     """Builds one of our layers or one of PyG's. Heads are concatenated inside, and averaged at the output."""
 
-    layer_type: Callable[..., nn.Module]
+    layer_type: Callable[..., Any]
     options: Mapping[str, Any] = field(default_factory=dict)
     edge_channels: int = 0
 
@@ -31,10 +29,14 @@ class LayerFactory:
                 options.update(heads=output_heads or options["heads"], concat=False)
             else:
                 out_channels = _width_per_head(out_channels, options["heads"])
-        if isinstance(self.layer_type, type) and issubclass(self.layer_type, Layer):
+        if is_own_layer(self.layer_type):
             sizes = {"in_channels": in_channels, "out_channels": out_channels, "edge_dim": self.edge_channels}
             return call_with_options(self.layer_type, options, "model", offered=sizes)
         return PyGLayer(self.layer_type, in_channels, out_channels, self.edge_channels, options)
+
+
+def is_own_layer(layer_type: object) -> bool:
+    return isinstance(layer_type, type) and issubclass(layer_type, Layer)
 
 
 def _width_per_head(width: int, heads: int) -> int:

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from functools import lru_cache, partial
 from inspect import signature
@@ -29,7 +29,6 @@ from hoplab.signatures import call_with_options
 from hoplab.tasks.task import Task, Training
 
 _NAMING = ("name", "_target_")
-_STACK_KEYS = tuple(signature(Encoder).parameters)[3:]
 _SPLIT_KEYS = tuple(entry.name for entry in fields(SplitPlan))
 _PREPARATION_KEYS = (*_SPLIT_KEYS, "batch_size", "normalize", "pre_transform", "transform")
 
@@ -78,11 +77,12 @@ def build_preparation(data: Config) -> Preparation:
 
 
 def build_encoder(model: Config, graph: Graph, out_channels: int | None) -> Encoder:
-    make_layer = LayerFactory(
-        locate(model["_target_"]), _options(model, *_STACK_KEYS), graph.num_edge_features
-    )
-    stack = {key: model[key] for key in _STACK_KEYS if key in model}
-    return Encoder(make_layer, graph.num_features, out_channels, **stack)
+    """Keys that the stack has an argument for go to it, and the others to the layer."""
+    stack_type = locate(model["stack"]) if "stack" in model else Encoder
+    stack = {key: value for key, value in model.items() if key in signature(stack_type).parameters}
+    layer_options = _options(model, "stack", *stack)
+    make_layer = LayerFactory(locate(model["_target_"]), layer_options, graph.num_edge_features)
+    return stack_type(make_layer, graph.num_features, out_channels, **stack)
 
 
 def build_optimizer(optimizer: Config, parameters: Iterable[torch.nn.Parameter]) -> Optimizer:
@@ -104,7 +104,7 @@ def build_objects(value: Any, key: str) -> Any:
         raise HoplabError(f"Cannot build {key}: {' '.join(str(error).splitlines()[:2])}") from None
 
 
-def locate(target: str) -> Callable[..., Any]:
+def locate(target: str) -> Any:
     from hydra.utils import get_object
 
     _allow_local_imports()

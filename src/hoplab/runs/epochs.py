@@ -1,8 +1,8 @@
 """What happens between epochs: selection, schedule, early stopping and saving."""
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import pytorch_lightning as pl
@@ -33,7 +33,7 @@ class EpochKeeper(MonitoringCallback):
     save_every_seconds: float
     make_schedule: Callable[[Optimizer], LRScheduler] | None = None
     should_prune: Callable[[int, float], bool] | None = None
-    listeners: Sequence[Callable[[Row], None]] = ()
+    listeners: list[Callable[[Row], None]] = field(default_factory=list)
     save: Callable[[Checkpoint], None] | None = None
     start_from: Checkpoint | None = None
     is_pruned: bool = False

@@ -42,9 +42,10 @@ def execute(job: Job) -> Run | None:
         trainer.strategy.connect(task)
         trainer.strategy.setup_environment()
     try:
-        return (
-            _lead(job, devices, trainer, keeper) if trainer.is_global_zero else _follow(job, trainer, keeper)
-        )
+        if trainer.is_global_zero:
+            return _lead(job, devices, trainer, keeper)
+        _follow(job, trainer, keeper)
+        return None
     finally:
         if torch.distributed.is_initialized():
             torch.distributed.destroy_process_group()
@@ -56,7 +57,7 @@ def choose_metrics(config: Config, task: Task) -> tuple[str, str]:
     metric = config["task"]["metric"] or task.default_metric
     if metric not in names:
         raise unknown("task.metric", metric, names)
-    monitor = config["early_stopping"]["monitor"] or f"val/{metric}"
+    monitor = config["early_stopping"]["monitor"] or task.default_monitor or f"val/{metric}"
     if monitor not in (monitors := [f"val/{name}" for name in names]):
         raise unknown("early_stopping.monitor", monitor, monitors)
     return metric, monitor
@@ -101,9 +102,9 @@ def _lead(job: Job, devices: Devices, trainer: pl.Trainer, keeper: EpochKeeper) 
             recorder.save,
             job.should_prune,
         )
-        keeper.listeners = [recorder.log]
+        keeper.listeners.append(recorder.log)
         if not job.in_sweep:
-            console.print(_describe_data(config, task))
+            console.print(task.describe(config["data"]["name"]))
             if config["trainer"]["enable_progress_bar"]:
                 bar = epoch_progress(job.name, config["trainer"]["max_epochs"], record.monitor)
                 keeper.listeners.append(stack.enter_context(bar))
@@ -120,6 +121,7 @@ def _record_training(job: Job, trainer: pl.Trainer, keeper: EpochKeeper, recorde
     try:
         try:
             recorder.start()
+            task.store_data(recorder.folder)
             status = _fit_and_test(job, trainer, keeper)
         except Interrupted:
             status = "interrupted"
@@ -162,14 +164,3 @@ def _fit_and_test(job: Job, trainer: pl.Trainer, keeper: EpochKeeper) -> Status:
         keeper.task.load_state_dict(keeper.state.best_weights)
         trainer.test(keeper.task, verbose=False)
     return "finished"
-
-
-def _describe_data(config: Config, task: Task) -> str:
-    split = task.problem.split
-    sizes = " / ".join(f"{size:,}" for size in split.sizes.values())
-    kind = (
-        split.kind.replace("_", "-")
-        + " split"
-        + (f" {split.fold} of {split.folds}" if split.folds > 1 else "")
-    )
-    return f"{config['data']['name']}: {task.problem.graph.describe()}; {sizes} {task.unit} ({kind})"

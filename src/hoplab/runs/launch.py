@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from hoplab.config.checks import check_config
-from hoplab.config.composing import compose
+from hoplab.config.composing import compose, leaves_task_open
 from hoplab.config.keys import Config
 from hoplab.config.library import Library
 from hoplab.config.overrides import command_line
@@ -30,20 +30,28 @@ def train(*overrides: str, config: Config | None = None, data: Any = None) -> Ru
         run = launch(Job(config, data=data))
     else:
         named = overrides if data is None or find_resume(overrides) else ("data=python", *overrides)
-        planned = plan(named, Library())
-        run = launch(planned if isinstance(planned, Run) else replace(planned, data=data))
+        run = launch(plan(named, Library(), data))
     if run and run.record.status == "interrupted":
         raise KeyboardInterrupt if run.signal == signal.SIGINT else SystemExit(128 + run.signal)
     return run
 
 
-def plan(overrides: Sequence[str], library: Library) -> Job | Run:
+def plan(overrides: Sequence[str], library: Library, data: Any = None) -> Job | Run:
     if folder := find_resume(overrides):
-        return resume_job(folder, overrides)
+        resumed = resume_job(folder, overrides)
+        return resumed if isinstance(resumed, Run) else replace(resumed, data=data)
     config = compose(*overrides, library=library)
     if config["search"]:
         raise HoplabError("A search is many runs. Add -m.")
-    return Job(config, command_line([*library.arguments, *overrides]))
+    job = Job(config, command_line([*library.arguments, *overrides]), data)
+    if not leaves_task_open(config, overrides):
+        return job
+    load_training_code()
+    from hoplab.data.problem import natural_task
+    from hoplab.runs.assemble import load_source
+
+    graph = load_source(job)
+    return plan([*overrides, f"task={natural_task(graph)}"], library, graph)
 
 
 def launch(planned: Job | Run) -> Run | None:

@@ -2,7 +2,7 @@
 
 from hoplab.config.keys import Config
 from hoplab.data.graph import Graph
-from hoplab.models import Layer
+from hoplab.models.factory import is_own_layer
 from hoplab.runs.assemble import load_source, locate
 from hoplab.runs.job import Job
 from hoplab.sparse import SparseMatrix
@@ -12,8 +12,7 @@ _INDEX_BYTES_PER_EDGE = 24
 
 
 def estimate_job(job: Job) -> int:
-    layer_type = locate(job.config["model"]["_target_"])
-    is_ours = isinstance(layer_type, type) and issubclass(layer_type, Layer)
+    is_ours = is_own_layer(locate(job.config["model"]["_target_"]))
     return estimate(load_source(job), job.config, copies_per_edge=not is_ours)
 
 

@@ -54,6 +54,7 @@ class Recorder:
         self.start_from = self._continue(claim)
         self._clock_zero = time.perf_counter() - record.seconds.get("total", 0.0)
         self.tracker: Tracker | None = None
+        self._final_metrics: Row = {}
 
     def start(self) -> None:
         self.record.write(self.folder)
@@ -80,7 +81,7 @@ class Recorder:
         self._write_progress()
 
     def note_test(self, metrics: Row) -> None:
-        self.record.metrics |= metrics
+        self._final_metrics = metrics
 
     def note_confusion(self, matrix: torch.Tensor | None, classes: list[str], stage: str) -> None:
         if matrix is not None and len(classes) <= MAX_CONFUSION_CLASSES:
@@ -146,9 +147,7 @@ class Recorder:
     def _write_progress(self) -> None:
         record, state = self.record, self.state
         record.epochs, record.best_epoch = len(state.history), state.best_epoch
-        record.metrics = state.best_metrics | {
-            key: value for key, value in record.metrics.items() if key.startswith("test/")
-        }
+        record.metrics = state.best_metrics | self._final_metrics
         record.seconds = {"total": round(time.perf_counter() - self._clock_zero, 3), "train": state.seconds}
         record.peak_memory_mb = {"host": round(peak_memory() / 2**20, 1)}
         if torch.cuda.is_initialized():

@@ -25,7 +25,7 @@ def find_resume(overrides: Sequence[str]) -> Path | None:
 def resume_job(folder: Path, overrides: Sequence[str]) -> Job | Run:
     """The job that continues the run, or the run itself if it has finished and nothing was changed."""
     record = read_record(folder)
-    config = deepcopy(record.config) | {"resume": str(folder), "out": str(folder.resolve().parent)}
+    config: Config = deepcopy(record.config) | {"resume": str(folder), "out": str(folder.resolve().parent)}
     changes = [text for text in overrides if key_of(text) != "resume"]
     for text in changes:
         _apply(text, config)

@@ -166,4 +166,4 @@ def _confusion_chart(confusion: dict[str, Any]) -> Any:
     ]
     fields = {column: column for column in columns}
     title = {"title": f"Confusion matrix ({confusion['split']})"}
-    return wandb.plot_table("wandb/confusion_matrix/v1", wandb.Table(columns, cells), fields, title)
+    return wandb.plot_table("wandb/confusion_matrix/v1", wandb.Table([*columns], cells), fields, title)

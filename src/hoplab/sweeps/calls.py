@@ -21,6 +21,13 @@ def estimate_memory(job: Job) -> int:
     return estimate_job(job)
 
 
+def find_task(job: Job) -> str:
+    from hoplab.data.problem import natural_task
+    from hoplab.runs.assemble import load_source
+
+    return natural_task(load_source(job))
+
+
 def identify(job: Job) -> dict[str, str]:
     """The job's fingerprints, with the metric that picks its best epoch."""
     from hoplab.runs.assemble import build_task

@@ -8,7 +8,8 @@ from hoplab.config.overrides import expand, key_of, parse
 from hoplab.console import console
 from hoplab.errors import HoplabError
 from hoplab.sweeps.display import SweepDisplay, conclude
-from hoplab.sweeps.pool import alone, make_job, open_pool
+from hoplab.sweeps.jobs import make_job, with_task
+from hoplab.sweeps.pool import alone, open_pool
 from hoplab.sweeps.slots import plan_slots_here
 
 
@@ -35,7 +36,7 @@ def multirun(overrides: Sequence[str], library: Library) -> int:
 
         return search(overrides, composer)
 
-    jobs = [make_job(combination, composer) for combination in expand(overrides)]
+    jobs = [make_job(with_task(combination, composer), composer) for combination in expand(overrides)]
     if uses_launcher:
         from hoplab.sweeps.launcher import launch_with_hydra
 

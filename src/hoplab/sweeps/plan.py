@@ -7,6 +7,7 @@ from hoplab.config.composing import Composer
 from hoplab.config.keys import REPEAT_KEYS, Config
 from hoplab.config.overrides import expand, key_of, parse
 from hoplab.errors import HoplabError
+from hoplab.sweeps.jobs import with_task
 from hoplab.sweeps.space import Dimension, from_yaml
 
 # Scores on other data or tasks cannot be ranked against each other, so each value gets a study.
@@ -58,6 +59,8 @@ def _plan(overrides: Sequence[str], composer: Composer) -> list[SearchPlan]:
     fixed = [text for text in fixed if text not in about_search]
     if options["model"] and not given & {"model", "experiment"}:
         fixed.insert(0, f"model={options['model']}")
+
+    fixed = with_task(fixed, composer)
 
     dimensions = [Dimension(text) for text in space]
     first = [dimension.examples[0] for dimension in dimensions]

@@ -12,8 +12,6 @@ from typing import TypeVar
 
 from loky.process_executor import BrokenProcessPool
 
-from hoplab.config.composing import Composer
-from hoplab.config.overrides import command_line, key_of
 from hoplab.machine import available_memory
 from hoplab.runs.failures import forget_unstarted, record_death
 from hoplab.runs.job import Job, Run
@@ -128,11 +126,6 @@ def open_pool(environments: Sequence[dict[str, str]]) -> Iterator[Pool]:
             finally:
                 with ThreadPoolExecutor(len(slots)) as threads:
                     threads.map(Slot.close, slots)
-
-
-def make_job(overrides: Sequence[str], composer: Composer) -> Job:
-    own = [text for text in overrides if not key_of(text).startswith("sweep.")]
-    return Job(composer.compose(overrides), command_line([*composer.library.arguments, *own]), in_sweep=True)
 
 
 def alone(job: Job) -> Chain:

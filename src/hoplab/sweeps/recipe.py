@@ -13,7 +13,7 @@ from hoplab.config.library import Library
 from hoplab.config.overrides import key_of
 from hoplab.files import write_atomically
 
-_GROUPS = ("optimizer", "scheduler", "task", "data", "model")
+_GROUPS = ("optimizer", "scheduler", "task", "domain", "data", "model")
 
 
 def write_recipe(path: Path, overrides: Sequence[str], library: Library, comment: str) -> None:

@@ -20,8 +20,9 @@ from hoplab.runs.job import Job, Run
 from hoplab.runs.record import run_lock
 from hoplab.sweeps import calls
 from hoplab.sweeps.display import SweepDisplay, conclude
+from hoplab.sweeps.jobs import make_job
 from hoplab.sweeps.plan import SearchPlan, plan_searches
-from hoplab.sweeps.pool import Chain, Pool, alone, make_job, open_pool
+from hoplab.sweeps.pool import Chain, Pool, alone, open_pool
 from hoplab.sweeps.recipe import write_recipe
 from hoplab.sweeps.slots import plan_slots_here
 from hoplab.sweeps.study import Pruner, open_study, unfinished_trials

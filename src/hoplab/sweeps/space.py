@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hydra.core.override_parser.types import IntervalSweep, RangeSweep
+from hydra.core.override_parser.types import RangeSweep
 from optuna import Trial
 
 from hoplab.config.overrides import parse, values_of
@@ -22,7 +22,8 @@ class Dimension:
             raise HoplabError(
                 f"{self.text} in the search space is one value. Use choice(...) or interval(...)."
             )
-        if isinstance(sweep := self._sweep, IntervalSweep):
+        if self._is_interval:
+            sweep = self._sweep
             is_log = "log" in sweep.tags
             if sweep.start >= sweep.end or (is_log and sweep.start <= 0):
                 raise HoplabError(f"{self.text} is not a range. Go from low to high, and above 0 with log.")
@@ -32,17 +33,21 @@ class Dimension:
         return parse(self.text).value()
 
     @property
+    def _is_interval(self) -> bool:
+        return parse(self.text).is_interval_sweep()
+
+    @property
     def examples(self) -> list[str]:
         """Overrides that show whether the key exists and takes such values."""
-        if isinstance(sweep := self._sweep, IntervalSweep):
-            return [self._set(sweep.start)]
+        if self._is_interval:
+            return [self._set(self._sweep.start)]
         values = values_of(self.text)
-        return values[:1] if isinstance(sweep, RangeSweep) else values
+        return values[:1] if isinstance(self._sweep, RangeSweep) else values
 
     def suggest(self, trial: Trial) -> str:
         """The override for this trial. A trial that is taken up again gets the same one."""
         sweep, name = self._sweep, parse(self.text).key_or_group
-        if isinstance(sweep, IntervalSweep):
+        if self._is_interval:
             is_log = "log" in sweep.tags
             if isinstance(sweep.start, int) and isinstance(sweep.end, int):
                 return self._set(trial.suggest_int(name, sweep.start, sweep.end, log=is_log))

@@ -10,6 +10,7 @@ import optuna
 from filelock import FileLock
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
+from optuna.study import StudyDirection
 
 JOURNAL_FILE = "journal.log"
 _STUDY = "search"
@@ -21,7 +22,7 @@ warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning
 
 
 def open_study(folder: Path, maximize: bool, sampler_seed: int) -> optuna.Study:
-    direction = "maximize" if maximize else "minimize"
+    direction = StudyDirection.MAXIMIZE if maximize else StudyDirection.MINIMIZE
     study = optuna.create_study(
         storage=_storage(folder), study_name=_STUDY, direction=direction, load_if_exists=True
     )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 import pytorch_lightning as pl
@@ -35,6 +36,7 @@ class Task(pl.LightningModule):
     """A subclass says how to pose its problem, batch it, and turn a batch into logits."""
 
     unit: ClassVar[str]  # what is being predicted: nodes, graphs or links
+    default_monitor: ClassVar[str | None] = None  # if not the headline metric on validation data
 
     def __init__(
         self, problem: Problem, training: Training, encoder: Encoder, scores: Scores, metric: str
@@ -56,6 +58,18 @@ class Task(pl.LightningModule):
 
     def summed_loss(self, logits: Tensor, y: Tensor) -> Tensor:
         return F.cross_entropy(logits, y, reduction="sum")
+
+    def describe(self, name: str) -> str:
+        """What is printed before training."""
+        split = self.problem.split
+        sizes = " / ".join(f"{size:,}" for size in split.sizes.values())
+        kind = {"fractions": "random split", "per_class": "random split by class", "kfold": "k-fold"}
+        which = f", data.fold={split.fold} of {split.folds}" if split.folds > 1 else ""
+        how = kind.get(split.kind, f"{split.kind} split") + which
+        return f"{name}: {self.problem.graph.describe()}; {sizes} {self.unit} ({how})"
+
+    def store_data(self, folder: Path) -> None:
+        """Put into a starting run's folder what it takes to use the model without the original data."""
 
     def encode(self, inputs: Subgraph) -> Tensor:
         out = self.encoder(inputs.x, inputs.blocks)
