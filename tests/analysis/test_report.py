@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from analysis.records import write_run
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from hoplab.analysis.curves import mean_curve
@@ -31,7 +31,6 @@ def report(command, tmp_path):
     return build
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
 @given(
     st.lists(st.lists(st.floats(0, 5), min_size=1, max_size=40), min_size=2, max_size=6), st.integers(2, 50)
 )
@@ -105,7 +104,6 @@ def test_bad_input_leaves_the_last_report_alone(command, out, arguments, message
 def test_watch_waits_for_runs_follows_them_and_leaves_a_still_page(tmp_path):
     out, page = tmp_path / "out", tmp_path / "report.html"
     arguments = ["report", str(out), "-o", str(page), "--watch", "--every", "0.05"]
-    script = f"from hoplab.cli import main; main({arguments!r})"
 
     def wait_for_rows(count):
         deadline = time.monotonic() + 60
@@ -113,7 +111,9 @@ def test_watch_waits_for_runs_follows_them_and_leaves_a_still_page(tmp_path):
             assert time.monotonic() < deadline
             time.sleep(0.05)
 
-    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as watcher:
+    with subprocess.Popen(
+        [sys.executable, "-m", "hoplab", *arguments], stderr=subprocess.PIPE, text=True
+    ) as watcher:
         try:
             assert watcher.stderr.readline().startswith("Waiting:")
             for count, model in enumerate(["gcn", "gat"], start=1):

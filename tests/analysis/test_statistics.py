@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from analysis.records import make_run
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -9,7 +9,6 @@ from hoplab.analysis.collect import Collection
 from hoplab.analysis.leaderboard import compare
 from hoplab.analysis.statistics import contrast, holm, summarize
 
-seeded = settings(derandomize=True, max_examples=50, deadline=None)
 varied_scores = st.lists(st.integers(0, 1000), min_size=3, max_size=20, unique=True).map(
     lambda counts: [count / 1000 for count in counts]
 )
@@ -21,7 +20,6 @@ def by_fold(scores):
     return {f"fold {fold}": [score] for fold, score in enumerate(scores)}
 
 
-@seeded
 @given(varied_scores)
 def test_seeds_on_one_split_have_scipys_t_interval(scores):
     summary = summarize({"split": scores}, overlap=0.5)
@@ -30,7 +28,6 @@ def test_seeds_on_one_split_have_scipys_t_interval(scores):
     assert (summary.low, summary.high) == pytest.approx(tuple(interval))
 
 
-@seeded
 @given(varied_scores, varied_scores)
 def test_seeds_on_one_split_have_scipys_welch_test(first, second):
     result = contrast({"split": first}, {"split": second}, overlap=0.5)
@@ -90,7 +87,6 @@ def test_holm_on_a_worked_case():
     assert holm([0.01, 0.04], 3) == pytest.approx([0.03, 0.08])
 
 
-@seeded
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8), st.floats(0.001, 0.5))
 def test_holm_rejects_what_the_step_down_procedure_rejects(p_values, level):
     rejected = 0

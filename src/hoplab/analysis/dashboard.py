@@ -1,7 +1,7 @@
 """Send a comparison to Weights & Biases: the leaderboard as a table, and a saved workspace around it."""
 
+import re
 import tempfile
-import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -38,14 +38,14 @@ def save_dashboard(comparison: Comparison, target: Target) -> str:
             raise HoplabError(
                 "There is no W&B key. Run `wandb login`, or use `hoplab report`, which needs none."
             )
-        entity, table_group = _log_leaderboard(comparison, target)
+        entity, table_run = _log_leaderboard(comparison, target)
         workspace = workspaces.Workspace(
             entity=entity,
             project=target.project,
             name=target.name,
             sections=_sections(comparison),
             settings=workspaces.WorkspaceSettings(x_axis="epoch", max_runs=_MOST_LINES),
-            runset_settings=_runset(comparison, table_group),
+            runset_settings=_runset(comparison, table_run),
         )
         return workspace.save().url
     except wandb.Error as error:
@@ -55,12 +55,11 @@ def save_dashboard(comparison: Comparison, target: Target) -> str:
 
 
 def _log_leaderboard(comparison: Comparison, target: Target) -> tuple[str, str]:
-    """Log the table in a run of its own, and return that run's entity and group."""
+    """Log the table in a run of its own, and return that run's entity and id."""
     header, lines = leaderboard_grid(comparison)
     # A table's column has one type, but a config key may hold a number here and a word there.
     columns = [_of_one_type(values) for values in zip(*strict(lines), strict=True)]
     table = wandb.Table(columns=[*header], data=[list(line) for line in zip(*columns, strict=True)])
-    group = f"{TABLE_NAME}-{uuid.uuid4().hex[:8]}"
     # This run only carries the table, so it says nothing about the machine.
     settings = wandb.Settings(
         silent=True,
@@ -77,7 +76,7 @@ def _log_leaderboard(comparison: Comparison, target: Target) -> tuple[str, str]:
             project=target.project,
             entity=target.entity,
             name=target.name,
-            group=group,
+            group=TABLE_NAME,
             job_type=TABLE_NAME,
             mode="online",
             dir=scratch,
@@ -85,7 +84,7 @@ def _log_leaderboard(comparison: Comparison, target: Target) -> tuple[str, str]:
         ) as run,
     ):
         run.log({TABLE_NAME: table})
-        return run.entity, group
+        return run.entity, run.id
 
 
 def _of_one_type(values: tuple[object, ...]) -> list[object]:
@@ -95,17 +94,14 @@ def _of_one_type(values: tuple[object, ...]) -> list[object]:
     return [None if value is None else str(value) for value in values]
 
 
-def _runset(comparison: Comparison, table_group: str) -> workspaces.RunsetSettings:
-    """The compared settings, grouped so that W&B draws the mean over each one's seeds and folds."""
-    groups = _distinct(
-        run.record.group for board in comparison.boards for row in board.rows for run in row.runs
-    )
+def _runset(comparison: Comparison, table_run: str) -> workspaces.RunsetSettings:
+    """Just the runs that the leaderboard counts, grouped so that W&B draws each setting's mean."""
+    logged = [str(run.record.wandb.get("id")) for run in comparison.ranked if run.record.wandb]
+    # wandb-workspaces pastes values into an expression without escaping them.
+    ids = [name for name in logged if re.fullmatch(r"[\w-]+", name)]
     first = comparison.boards[0]
     return workspaces.RunsetSettings(
-        filters=[
-            workspaces.Metric("Group").isin([table_group, *groups]),
-            workspaces.Metric("State") == "finished",
-        ],
+        filters=[workspaces.Metric("ID").isin([table_run, *ids])],
         groupby=[workspaces.Metric("Group"), workspaces.Metric("JobType")],
         order=[workspaces.Ordering(workspaces.Summary(f"val/{first.metric}"), ascending=first.sign < 0)],
     )

@@ -80,10 +80,14 @@ class Comparison:
     skipped: list[str] = field(default_factory=list)
 
     @property
+    def ranked(self) -> list[Run]:
+        return [run for board in self.boards for row in board.rows for run in row.runs]
+
+    @property
     def counts(self) -> dict[str, int]:
-        ranked = sum(len(row.runs) for board in self.boards for row in board.rows)
         reasons = Counter(reason for _, reason in self.unranked)
-        return {"ranked": ranked, **reasons, **({"damaged": len(self.skipped)} if self.skipped else {})}
+        damaged = {"damaged": len(self.skipped)} if self.skipped else {}
+        return {"ranked": len(self.ranked), **reasons, **damaged}
 
 
 def compare(

@@ -33,7 +33,7 @@ class Report(NamedTuple):
 def render_report(comparison: Comparison, title: str, refresh_seconds: float | None = None) -> Report:
     """Build the page. With `refresh_seconds`, the open page reloads itself."""
     rows = sum(len(board.rows) for board in comparison.boards)
-    runs = comparison.counts["ranked"] + len(comparison.unranked)
+    runs = len(comparison.ranked) + len(comparison.unranked)
     points = min(max(_POINT_BUDGET // (3 * rows + runs), _FEWEST_POINTS), _MOST_POINTS)
     builder = _Builder(points)
     data = {

@@ -24,7 +24,7 @@ def main(arguments: list[str]) -> int:
 
     comparison = read_comparison(options)
     print_skipped(comparison.skipped)
-    runs = [run for board in comparison.boards for row in board.rows for run in row.runs]
+    runs = comparison.ranked
     if not runs:
         raise HoplabError(f"No run has finished, so there is nothing to show. {tally(comparison)}")
     project = options.project or _logged_to(runs, "project")

@@ -7,7 +7,10 @@ function showCharts(id, charts) {
   const container = byId(id);
   if (container.children.length !== charts.length) {
     container.querySelectorAll(".chart").forEach((node) => Plotly.purge(node));
-    fill(container, charts.map(() => element("figure", {}, element("h3"), element("div", { class: "chart" }))));
+    fill(
+      container,
+      charts.map(() => element("figure", {}, element("h3"), element("div", { class: "chart" }))),
+    );
   }
   container.hidden = !charts.length;
   charts.forEach(({ title, traces, layout }, index) => {
@@ -57,7 +60,8 @@ function renderCurves(board, chosen) {
 }
 
 function curveTraces({ epoch, mean, std, runs }, { label, colour: own, symbol }, metric) {
-  const shifted = (direction) => mean.map((value, index) => (value + direction * (std?.[index] ?? 0)) * metric.factor);
+  const shifted = (direction) =>
+    mean.map((value, index) => (value + direction * (std?.[index] ?? 0)) * metric.factor);
   const describe = (value, index) =>
     `${plotText(label)}<br>epoch ${epoch[index]}: <b>${score(value, metric)}</b>` +
     (std ? ` ± ${score(std[index], metric)}, n = ${runs[index]}` : "");
@@ -83,7 +87,8 @@ function curveTraces({ epoch, mean, std, runs }, { label, colour: own, symbol },
   return [band, line];
 }
 
-const rowHover = (row, metric) => `${plotText(row.label)}<br>val ${plotText(metric.name)} <b>${row.val.text}</b>`;
+const rowHover = (row, metric) =>
+  `${plotText(row.label)}<br>val ${plotText(metric.name)} <b>${row.val.text}</b>`;
 
 /** Score against `axis`: the filtered rows in grey, and the chosen ones over them. */
 function scoreChart(title, axis, board, rows, chosen) {
@@ -99,7 +104,12 @@ function scoreChart(title, axis, board, rows, chosen) {
   });
   const others = rows.filter((row) => !chosen.some(({ id }) => id === row.id));
   const highlights = chosen.map((row) => ({
-    ...points([row], { color: row.colour, symbol: row.symbol, size: 11, line: { color: colour("card"), width: 1 } }),
+    ...points([row], {
+      color: row.colour,
+      symbol: row.symbol,
+      size: 11,
+      line: { color: colour("card"), width: 1 },
+    }),
     error_y: {
       visible: row.val.high !== null,
       array: [(row.val.high - row.val.mean) * metric.factor],
@@ -110,7 +120,10 @@ function scoreChart(title, axis, board, rows, chosen) {
   }));
   return {
     title,
-    traces: [points(others, { color: colour("faint"), size: rows.length > 200 ? 5 : 8, opacity: 0.8 }), ...highlights],
+    traces: [
+      points(others, { color: colour("faint"), size: rows.length > 200 ? 5 : 8, opacity: 0.8 }),
+      ...highlights,
+    ],
     layout: { x: axis.layout, y: { title: scoreTitle("val", metric) } },
   };
 }
@@ -122,7 +135,8 @@ function spansDecades(values) {
   return low > 0 && high / low >= 30 && middle < high / 4;
 }
 
-const numberAxis = (values) => (spansDecades(values) ? { type: "log", dtick: 1, exponentformat: "SI" } : { type: "linear" });
+const numberAxis = (values) =>
+  spansDecades(values) ? { type: "log", dtick: 1, exponentformat: "SI" } : { type: "linear" };
 
 function renderCost(board, rows, chosen) {
   const costs = [

@@ -10,10 +10,18 @@ function renderLeaderboard(board, rows, chosen) {
     return ascending(a, b) * (descending ? -1 : 1);
   });
   const lines = sorted.slice(0, limit).map((row) => leaderboardLine(row, columns, chosen));
-  const nothing = element("td", { colspan: columns.length + 1, class: "quiet" }, "No row matches the filter.");
+  const nothing = element(
+    "td",
+    { colspan: columns.length + 1, class: "quiet" },
+    "No row matches the filter.",
+  );
   fill(
     byId("leaderboard"),
-    element("thead", {}, element("tr", {}, element("th", { "aria-label": "Chosen" }), columns.map(columnHeading))),
+    element(
+      "thead",
+      {},
+      element("tr", {}, element("th", { "aria-label": "Chosen" }), columns.map(columnHeading)),
+    ),
     element("tbody", {}, lines.length ? lines : element("tr", {}, nothing)),
   );
   byId("verdict").textContent = board.verdict;
@@ -39,21 +47,62 @@ function leaderboardColumns(board, rows) {
     text: (row) => row.cells[index],
   }));
   const scores = ["val", "test"].map((part) =>
-    number(part, `${part} ${metric.name}`, (row) => row[part]?.mean, (row) => row[part]?.text, { bestFirst }),
+    number(
+      part,
+      `${part} ${metric.name}`,
+      (row) => row[part]?.mean,
+      (row) => row[part]?.text,
+      { bestFirst },
+    ),
   );
   const columns = [
-    number("rank", "#", (row) => row.rank, (row) => row.rank, { style: "number quiet", hint: "Rank on validation" }),
+    number(
+      "rank",
+      "#",
+      (row) => row.rank,
+      (row) => row.rank,
+      { style: "number quiet", hint: "Rank on validation" },
+    ),
     ...settings,
-    number("n", "n", (row) => row.n, (row) => row.repeats, { hint: "Runs counted" }),
+    number(
+      "n",
+      "n",
+      (row) => row.n,
+      (row) => row.repeats,
+      { hint: "Runs counted" },
+    ),
     ...scores,
     board.rows.some((row) => row[reported]?.interval) && intervalColumn(board, rows),
-    number("gap", "Δ", (row) => (row.isReference ? 0 : row.difference), (row) => tested && row.gap, {
-      bestFirst,
-      hint: `Difference in ${reported} ${metric.name}`,
-    }),
-    number("p", "p", (row) => row.p, (row) => row.pText, { strong: (row) => row.significant }),
-    number("seconds", "time", (row) => row.seconds, (row) => duration(row.seconds), { hint: "Mean training time" }),
-    number("parameters", "params", (row) => row.parameters, (row) => (row.parameters ? compact(row.parameters) : "")),
+    number(
+      "gap",
+      "Δ",
+      (row) => (row.isReference ? 0 : row.difference),
+      (row) => tested && row.gap,
+      {
+        bestFirst,
+        hint: `Difference in ${reported} ${metric.name}`,
+      },
+    ),
+    number(
+      "p",
+      "p",
+      (row) => row.p,
+      (row) => row.pText,
+      { strong: (row) => row.significant },
+    ),
+    number(
+      "seconds",
+      "time",
+      (row) => row.seconds,
+      (row) => duration(row.seconds),
+      { hint: "Mean training time" },
+    ),
+    number(
+      "parameters",
+      "params",
+      (row) => row.parameters,
+      (row) => (row.parameters ? compact(row.parameters) : ""),
+    ),
   ];
   return columns.filter((column) => column && (column.draw || board.rows.some(column.text)));
 }
@@ -66,7 +115,10 @@ function intervalColumn(board, rows) {
   const high = Math.max(...summaries.map((summary) => summary.high ?? summary.mean));
   const place = (value) => (high > low ? ((value - low) / (high - low)) * 100 : 50);
   const mark = (kind, from, to) =>
-    element("span", { class: kind, style: `left: ${place(from)}%; ${to ? `width: ${place(to) - place(from)}%` : ""}` });
+    element("span", {
+      class: kind,
+      style: `left: ${place(from)}%; ${to ? `width: ${place(to) - place(from)}%` : ""}`,
+    });
   const end = (value) => element("span", { class: "end" }, score(value, metric));
   return {
     style: "interval-cell",
@@ -115,7 +167,11 @@ function leaderboardLine(row, columns, chosen) {
   );
   return element(
     "tr",
-    { class: own ? "pickable chosen" : "pickable", style: own && `--own: ${own.colour}`, onclick: () => toggleRow(row.id) },
+    {
+      class: own ? "pickable chosen" : "pickable",
+      style: own && `--own: ${own.colour}`,
+      onclick: () => toggleRow(row.id),
+    },
     element("td", {}, box),
     cells,
   );
@@ -143,7 +199,8 @@ function renderDiff(board, chosen) {
     element("tbody", {}, lines),
   );
   byId("diff-hint").textContent = comparing ? "Shaded values differ from the first column." : "";
-  if (!comparing && board.rows.length > 1) byId("diff-hint").textContent = "Choose two rows or more to see how they differ.";
+  if (!comparing && board.rows.length > 1)
+    byId("diff-hint").textContent = "Choose two rows or more to see how they differ.";
   byId("every-key-label").hidden = !comparing;
   byId("every-key").checked = state.everyKey;
 }

@@ -59,7 +59,8 @@ byId("theme").addEventListener("click", () => {
 });
 
 /** Plotly reads tags in its labels, so a user's text must pass through here. */
-const plotText = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+const plotText = (text) =>
+  String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 const shorten = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
 
@@ -83,7 +84,11 @@ function plot(node, traces, { x = {}, y = {}, ...layout } = {}) {
       plot_bgcolor: colour("card"),
       margin: { l: 8, r: 8, t: 8, b: 8 },
       hovermode: "closest",
-      hoverlabel: { bgcolor: colour("card"), bordercolor: colour("faint"), font: { family, color: colour("ink") } },
+      hoverlabel: {
+        bgcolor: colour("card"),
+        bordercolor: colour("faint"),
+        font: { family, color: colour("ink") },
+      },
       showlegend: false,
       xaxis: axis(x),
       yaxis: axis(y),

@@ -13,7 +13,11 @@ function render() {
     renderLeaderboard(board, rows, chosen);
     renderDiff(board, chosen);
   }
-  const picked = [board?.title, document.documentElement.dataset.theme, chosen.map((row) => [row.id, row.colour])];
+  const picked = [
+    board?.title,
+    document.documentElement.dataset.theme,
+    chosen.map((row) => [row.id, row.colour]),
+  ];
   if (board) {
     whenChanged("curves", picked, () => renderCurves(board, chosen));
     const shown = [picked, rows.map((row) => row.rank)];
@@ -21,7 +25,8 @@ function render() {
     whenChanged("cost", shown, () => renderCost(board, rows, chosen));
   }
   whenChanged("runs", [picked, state.scope, state.run], () => renderRuns(chosen));
-  if (focused) document.querySelector(`[data-focus="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+  if (focused)
+    document.querySelector(`[data-focus="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
   memory.write("state", state);
 }
 

@@ -2,7 +2,11 @@
 
 function renderRuns(chosen) {
   const scopes = [
-    { id: "chosen", name: "Of the chosen rows", entries: chosen.flatMap((row) => row.runs.map((run) => ({ run, row }))) },
+    {
+      id: "chosen",
+      name: "Of the chosen rows",
+      entries: chosen.flatMap((row) => row.runs.map((run) => ({ run, row }))),
+    },
     { id: "unranked", name: "Not ranked", entries: failuresFirst(DATA.unranked).map((run) => ({ run })) },
   ].filter(({ id }) => (id === "chosen" ? DATA.boards : DATA.unranked).length);
   const scope = scopes.find(({ id }) => id === state.scope) ?? scopes[0];
@@ -13,14 +17,20 @@ function renderRuns(chosen) {
 
   const open = scope.entries.find(({ run }) => run.folder === state.run) ?? scope.entries[0];
   renderRunList(scope.entries, open);
-  fill(byId("run-facts"), open ? runFacts(open.run) : element("p", { class: "quiet" }, "Choose a row in the leaderboard."));
+  fill(
+    byId("run-facts"),
+    open ? runFacts(open.run) : element("p", { class: "quiet" }, "Choose a row in the leaderboard."),
+  );
   showCharts("run-charts", open ? [runCurve(open), confusionChart(open.run.confusion)].filter(Boolean) : []);
 }
 
 const failuresFirst = (runs) => [...runs].sort((a, b) => (b.status === "failed") - (a.status === "failed"));
 
 function renderRunList(entries, open) {
-  const headline = (part) => ({ run }) => run.scores[`${part}/${run.metric.name}`];
+  const headline =
+    (part) =>
+    ({ run }) =>
+      run.scores[`${part}/${run.metric.name}`];
   const columns = Object.entries({
     status: ({ run, row }) => !row && run.status,
     seed: ({ run, row }) => row && run.seed !== null && `${run.seed}`,
@@ -34,7 +44,11 @@ function renderRunList(entries, open) {
       state.run = run.folder;
       render();
     };
-    const name = element("button", { type: "button", "data-focus": `run ${run.folder}` }, row ? rowKey(row) : run.name || run.folder);
+    const name = element(
+      "button",
+      { type: "button", "data-focus": `run ${run.folder}` },
+      row ? rowKey(row) : run.name || run.folder,
+    );
     return element(
       "tr",
       { class: entry === open ? "pickable chosen" : "pickable", onclick },
@@ -55,7 +69,9 @@ function runFacts(run) {
     element(
       "dl",
       { class: "facts" },
-      Object.entries(facts).map(([name, value]) => value && element("div", {}, element("dt", {}, name), element("dd", {}, value))),
+      Object.entries(facts).map(
+        ([name, value]) => value && element("div", {}, element("dt", {}, name), element("dd", {}, value)),
+      ),
     );
   return [
     element(
@@ -98,7 +114,14 @@ function runCurve({ run, row }) {
   const best = {
     ...{ type: "line", x0: run.bestEpoch, x1: run.bestEpoch, yref: "paper", y0: 0, y1: 1 },
     line: { color: colour("faint"), width: 1, dash: "dash" },
-    label: { text: "best epoch", textposition: "start", textangle: 0, xanchor: "right", yanchor: "bottom", padding: 4 },
+    label: {
+      text: "best epoch",
+      textposition: "start",
+      textangle: 0,
+      xanchor: "right",
+      yanchor: "bottom",
+      padding: 4,
+    },
   };
   return {
     title: scoreTitle("val", run.metric),
@@ -129,7 +152,10 @@ function confusionChart(confusion) {
     z: shares,
     zmin: 0,
     zmax: 1,
-    colorscale: [[0, colour("sunken")], [1, colour("accent")]],
+    colorscale: [
+      [0, colour("sunken")],
+      [1, colour("accent")],
+    ],
     showscale: false,
     xgap: 2,
     ygap: 2,
@@ -142,6 +168,10 @@ function confusionChart(confusion) {
   return {
     title: `Confusion on ${split}`,
     traces: [heatmap],
-    layout: { dragmode: false, x: { ...axis, title: "predicted" }, y: { ...axis, title: "true", autorange: "reversed" } },
+    layout: {
+      dragmode: false,
+      x: { ...axis, title: "predicted" },
+      y: { ...axis, title: "true", autorange: "reversed" },
+    },
   };
 }

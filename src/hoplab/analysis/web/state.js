@@ -24,7 +24,11 @@ function view() {
 }
 
 /** Ids of the chosen rows. A row keeps its slot, and so its colour, while others come and go. */
-const slots = () => view().slots ?? matchingRows().slice(0, FIRST_CHOSEN).map((row) => row.id);
+const slots = () =>
+  view().slots ??
+  matchingRows()
+    .slice(0, FIRST_CHOSEN)
+    .map((row) => row.id);
 
 function toggleRow(id) {
   const taken = [...slots()];
@@ -46,7 +50,10 @@ function chosenRows() {
 const configValue = (row, key) => row.config[currentBoard().keys.indexOf(key)] ?? null;
 
 function matchingRows() {
-  const terms = view().filter.toLowerCase().replace(/\s*([!<>]?=|[<>])\s*/g, "$1").split(/\s+/);
+  const terms = view()
+    .filter.toLowerCase()
+    .replace(/\s*([!<>]?=|[<>])\s*/g, "$1")
+    .split(/\s+/);
   const tests = terms.filter(Boolean).map(rowTest);
   return currentBoard().rows.filter((row) => tests.every((test) => test(row)));
 }
@@ -62,7 +69,9 @@ function rowTest(term) {
   if (!wanted) return () => true;
 
   const equal = (value) =>
-    wanted.split(",").some((one) => (typeof value === "number" ? value === +one : value?.toLowerCase() === one));
+    wanted
+      .split(",")
+      .some((one) => (typeof value === "number" ? value === +one : value?.toLowerCase() === one));
   const ordered = (holds) => (value) => typeof value === "number" && holds(value, +wanted);
   const test = {
     "=": equal,
@@ -91,12 +100,20 @@ function duration(seconds) {
 
 /** A row's name beside the shape and colour that it has in the charts. */
 const rowKey = (row) =>
-  element("span", { class: "key", title: row.id, "data-glyph": row.glyph, style: `--own: ${row.colour}` }, row.label);
+  element(
+    "span",
+    { class: "key", title: row.id, "data-glyph": row.glyph, style: `--own: ${row.colour}` },
+    row.label,
+  );
 
 function tabButton(text, pressed, choose) {
   const onclick = () => {
     choose();
     render();
   };
-  return element("button", { type: "button", "aria-pressed": pressed, "data-focus": `tab ${text}`, onclick }, text);
+  return element(
+    "button",
+    { type: "button", "aria-pressed": pressed, "data-focus": `tab ${text}`, onclick },
+    text,
+  );
 }

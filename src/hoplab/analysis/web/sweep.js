@@ -24,7 +24,8 @@ function settingAxis(board, { key, name }, index) {
     name,
     describe,
     // A small sideways step by rank keeps rows with one value from hiding each other.
-    place: (row) => place(row) + (board.rows.length > values.length ? ((row.rank * 0.618) % 1) * 0.3 - 0.15 : 0),
+    place: (row) =>
+      place(row) + (board.rows.length > values.length ? ((row.rank * 0.618) % 1) * 0.3 - 0.15 : 0),
     layout: { type: "linear", tickvals, ticktext, range: [-0.5, values.length - 0.5], showgrid: false },
     height: (row) => share(place(row)),
     ticks: tickvals.map((step, tick) => [share(step), ticktext[tick]]),
@@ -35,19 +36,31 @@ function settingAxis(board, { key, name }, index) {
 function numberScale(numbers, value) {
   const [forth, back] = spansDecades(numbers) ? [Math.log, Math.exp] : [Number, Number];
   const [low, high] = [forth(Math.min(...numbers)), forth(Math.max(...numbers))];
-  const digits = numbers.every(Number.isInteger) ? (tick) => Math.round(tick) : (tick) => +tick.toPrecision(3);
+  const digits = numbers.every(Number.isInteger)
+    ? (tick) => Math.round(tick)
+    : (tick) => +tick.toPrecision(3);
   return {
-    height: (row) => (value(row) === null ? null : high > low ? (forth(value(row)) - low) / (high - low) : 0.5),
-    ticks: (high > low ? [0, 0.25, 0.5, 0.75, 1] : [0.5]).map((share) => [share, `${digits(back(low + share * (high - low)))}`]),
+    height: (row) =>
+      value(row) === null ? null : high > low ? (forth(value(row)) - low) / (high - low) : 0.5,
+    ticks: (high > low ? [0, 0.25, 0.5, 0.75, 1] : [0.5]).map((share) => [
+      share,
+      `${digits(back(low + share * (high - low)))}`,
+    ]),
   };
 }
 
 function renderSweep(board, rows, chosen) {
-  const axes = board.rows.length > 1 ? board.columns.slice(0, MOST_AXES).map((column, index) => settingAxis(board, column, index)) : [];
+  const axes =
+    board.rows.length > 1
+      ? board.columns.slice(0, MOST_AXES).map((column, index) => settingAxis(board, column, index))
+      : [];
   const settings = axes.filter(({ key }) => key !== "trial");
   byId("sweep").hidden = !axes.length;
   showCharts("parallel", settings.length > 1 ? [parallelChart(settings, board, rows, chosen)] : []);
-  showCharts("effects", axes.map((axis) => scoreChart(axis.name, axis, board, rows, chosen)));
+  showCharts(
+    "effects",
+    axes.map((axis) => scoreChart(axis.name, axis, board, rows, chosen)),
+  );
 }
 
 /** Parallel coordinates from plain lines. Plotly's own need WebGL, which remote desktops often lack. */
@@ -58,12 +71,15 @@ function parallelChart(settings, board, rows, chosen) {
   const axes = [...settings, { name: scoreTitle("val", metric), ...scoreAxis }];
   const last = axes.length - 1;
   const lines = (members, style) => {
-    const along = (point) => members.flatMap((row) => [...axes.map((axis, index) => point(row, axis, index)), null]);
+    const along = (point) =>
+      members.flatMap((row) => [...axes.map((axis, index) => point(row, axis, index)), null]);
     return {
       x: along((row, axis, index) => index),
       y: along((row, axis) => axis.height(row)),
       customdata: along((row) => row.id),
-      hovertext: along((row, axis) => rowHover(row, metric) + (axis.describe ? `<br>${plotText(axis.describe(row))}` : "")),
+      hovertext: along(
+        (row, axis) => rowHover(row, metric) + (axis.describe ? `<br>${plotText(axis.describe(row))}` : ""),
+      ),
       hoverinfo: "text",
       mode: "lines",
       ...style,
@@ -73,10 +89,17 @@ function parallelChart(settings, board, rows, chosen) {
   const quarter = (row) => Math.floor((4 * (row.rank - 1)) / board.rows.length);
   const thinning = Math.min(1, 8 / Math.sqrt(rows.length));
   const shades = [0.7, 0.4, 0.25, 0.15].map((opacity, step) =>
-    lines(rows.filter((row) => quarter(row) === step), { line: { color: colour("muted"), width: 1 }, opacity: opacity * thinning }),
+    lines(
+      rows.filter((row) => quarter(row) === step),
+      { line: { color: colour("muted"), width: 1 }, opacity: opacity * thinning },
+    ),
   );
   const highlights = chosen.map((row) =>
-    lines([row], { mode: "lines+markers", line: { color: row.colour, width: 2.4 }, marker: { symbol: row.symbol, size: 8 } }),
+    lines([row], {
+      mode: "lines+markers",
+      line: { color: row.colour, width: 2.4 },
+      marker: { symbol: row.symbol, size: 8 },
+    }),
   );
   const annotations = axes.flatMap(({ ticks }, x) =>
     ticks.map(([y, text]) => ({
