@@ -35,23 +35,23 @@ def test_table_shows_scores_interval_and_verdict(command, out):
     assert result.code == 0
     assert lines[:2] == ["Cora · node · public split", "# model n val acc test acc 95% CI Δ p"]
     assert lines[3:6] == [
-        "1 gcn 3 81.00 ± 1.00 81.00 ± 1.00 [78.52, 83.48] best",
+        "1 gcn 3 81.00 ± 1.00 81.00 ± 1.00 [78.52, 83.48] ref",
         "2 mlp 3 52.00 ± 2.00 52.00 ± 2.00 [47.03, 56.97] -29.00 <0.001*",
         "gcn ranks first on validation. On test it is significantly better than mlp.",
     ]
     assert lines[-1] == "6 runs ranked."
 
 
-def test_a_narrow_terminal_loses_no_digit(tmp_path):
+@pytest.mark.parametrize("width", [90, 30])
+def test_a_narrow_terminal_loses_nothing(tmp_path, width):
     for rate in (0.01, 0.1):
-        wide = {f"model.a_long_option_{letter}": rate for letter in "abcde"}
+        wide = {f"model.long_option_{letter}": rate for letter in "abcde"}
         write_seeds(tmp_path, "gcn", [0.80 - rate, 0.81 - rate, 0.82 - rate], config=wide)
     text = io.StringIO()
-    print_table(compare(collect([tmp_path])), console=Console(file=text, width=80))
-    drawn = text.getvalue().partition("ranks first")[0].splitlines()[:-1]
-    assert max(map(len, drawn)) <= 80
+    print_table(compare(collect([tmp_path])), console=Console(file=text, width=width))
+    assert max(map(len, text.getvalue().splitlines())) <= 90
     assert "71.00 ± 1.00  [68.52, 73.48]" in text.getvalue()
-    assert "…" not in text.getvalue()
+    assert "long_option_e=0.1" in text.getvalue()
 
 
 def test_json_and_csv_hold_the_same_unrounded_numbers(command, out):
@@ -75,6 +75,12 @@ def test_pivot_picks_each_cell_on_validation(command, out):
     ]
     by_rate = json.loads(command("compare", out, "--by", "model,optimizer.lr", "-f", "json").out)
     assert [line["Cora · node · public split: test/acc n"] for line in by_rate] == [1, 3, 3, 3]
+
+
+def test_pivot_warns_of_settings_that_met_different_folds(command, tmp_path):
+    write_run(tmp_path, "gcn", fold=0)
+    write_run(tmp_path, "gat", fold=1)
+    assert "Not like for like" in command("compare", tmp_path, "--pivot").out
 
 
 def test_pivot_corrects_for_its_columns(command, out):

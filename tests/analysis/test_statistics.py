@@ -82,6 +82,10 @@ def test_two_repeats_give_a_spread_but_no_interval():
     assert (summary.std, summary.low) == (pytest.approx(stats.tstd([0.5, 0.6])), None)
 
 
+def test_scores_that_tie_give_no_interval():
+    assert summarize({"split": [0.812] * 3}, overlap=0).low is None
+
+
 def test_holm_on_a_worked_case():
     assert holm([0.01, 0.04, 0.03, 0.005], 4) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert holm([0.01, 0.04], 3) == pytest.approx([0.03, 0.08])

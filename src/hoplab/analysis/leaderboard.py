@@ -64,6 +64,10 @@ class Board:
         """The part of the data whose scores are tested."""
         return "test" if self.reference.test else "val"
 
+    @property
+    def has_uneven_splits(self) -> bool:
+        return len({frozenset(run.split for run in row.runs) for row in self.rows}) > 1
+
     def score(self, row: Row) -> Summary | None:
         return row.test if self.reported == "test" else row.val
 

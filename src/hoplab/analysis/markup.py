@@ -1,17 +1,18 @@
 """Draw tables for a terminal, Markdown and LaTeX. Every cell is escaped, so a user's text stays text."""
 
 import re
-from collections.abc import Callable, Sequence
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
 
-from rich import box
 from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table as RichTable
 from rich.text import Text
 
+from hoplab.analysis.differences import ABSENT
 from hoplab.analysis.tables import Table
 from hoplab.analysis.wording import printable
 
+_GAP = "  "
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*_\[\]<>|~$&#!@]|:(?=//)|(?<=www)\.")
 _LATEX_SPECIALS = str.maketrans(
     {
@@ -35,11 +36,10 @@ _LATEX_SPECIALS = str.maketrans(
 
 def print_tables(tables: Sequence[Table], console: Console) -> None:
     for table in tables:
-        console.print(Text(printable(table.title), style="bold"), soft_wrap=True)
-        console.print(_rich_table(table if _width(table) <= console.width else _narrowed(table)))
-        for index, note in enumerate(table.notes):
-            console.print(Text(printable(note), style="dim" if index else ""), soft_wrap=True)
-        console.print()
+        title = Text(printable(table.title), "bold")
+        notes = [Text(printable(note), "dim" if index else "") for index, note in enumerate(table.notes)]
+        console.print(Text("\n").join([title, *_terminal_lines(table, console.width)]), soft_wrap=True)
+        console.print(*notes, "", sep="\n")
 
 
 def markdown(table: Table) -> str:
@@ -96,44 +96,29 @@ def _escaped(table: Table, escape: Callable[[str], str], bold: str) -> list[list
     ]
 
 
-def _rich_table(table: Table) -> RichTable:
-    drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
-    for column, name in enumerate(table.header):
-        is_setting = column in table.setting_columns
-        drawn.add_column(
-            Text(printable(name)),
-            justify="left" if is_setting else "right",
-            overflow="fold",
-            # Where the terminal is narrow, settings wrap first.
-            no_wrap=not is_setting and _width(table, numbers_only=True) < 72,
-        )
-    for index, cells in enumerate(table.rows):
-        styles = ["bold" if (index, column) in table.bold else "" for column in range(len(cells))]
-        drawn.add_row(*map(Text, map(printable, cells), styles))
-    return drawn
+def _terminal_lines(table: Table, width: int) -> Iterator[Text]:
+    """Aligned lines. Settings that do not fit go under their row, so that no number is ever cut."""
+    header, *rows = grid = [[*map(printable, cells)] for cells in [table.header, *table.rows]]
+    widths = [max(map(cell_len, cells)) for cells in zip(*grid, strict=True)]
+    fits = sum(widths) + len(_GAP) * (len(widths) - 1) <= width
+    moved = range(0) if fits else table.setting_columns[1:]
+    kept = [column for column in range(len(header)) if column not in moved]
 
+    def aligned(index: int, cells: list[str]) -> Text:
+        texts = [Text(cells[column], "bold" if (index, column) in table.bold else "") for column in kept]
+        for column, text in zip(kept, texts, strict=True):
+            pad = text.pad_right if column in table.setting_columns else text.pad_left
+            pad(widths[column] - text.cell_len)
+        line = Text(_GAP).join(texts)
+        line.rstrip()
+        return line
 
-def _width(table: Table, numbers_only: bool = False) -> int:
-    columns = enumerate(zip(table.header, *table.rows, strict=True))
-    return sum(
-        max(map(cell_len, cells)) + 2
-        for column, cells in columns
-        if not (numbers_only and column in table.setting_columns)
-    )
-
-
-def _narrowed(table: Table) -> Table:
-    """Merge the setting columns into one that can wrap."""
-    start, stop = table.setting_columns.start, table.setting_columns.stop
-    if stop - start < 2:
-        return table
-    names = table.header[start:stop]
-    rows = [
-        [*cells[:start], " ".join(map("{}={}".format, names, cells[start:stop])), *cells[stop:]]
-        for cells in table.rows
-    ]
-    bold = {
-        (row, column if column < start else max(start, column - len(names) + 1)) for row, column in table.bold
-    }
-    header = [*table.header[:start], "setting", *table.header[stop:]]
-    return Table(table.title, header, rows, range(start, start + 1), bold, table.notes)
+    heading = aligned(-1, header)
+    yield heading
+    yield Text("─" * min(heading.cell_len, width), "dim")
+    indent = " " * (widths[0] + len(_GAP))
+    for index, cells in enumerate(rows):
+        yield aligned(index, cells)
+        rest = " ".join(f"{header[column]}={cells[column]}" for column in moved if cells[column] != ABSENT)
+        for line in textwrap.wrap(rest, max(width - len(indent), 20), break_on_hyphens=False):
+            yield Text(indent + line, "dim")

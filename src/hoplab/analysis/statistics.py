@@ -51,9 +51,9 @@ def summarize(scores: Scores, overlap: float) -> Summary:
     else:
         units = [fmean(seeds) for seeds in scores.values()]
     mean = fmean(units)
-    if len(units) < MIN_REPEATS:
+    if len(units) < MIN_REPEATS or (error := _standard_error(units, overlap)) <= _ROUNDING_NOISE:
         return Summary(mean, std, None, None, len(every), len(scores))
-    margin = float(stdtrit(len(units) - 1, 1 - ALPHA / 2)) * _standard_error(units, overlap)
+    margin = float(stdtrit(len(units) - 1, 1 - ALPHA / 2)) * error
     return Summary(mean, std, mean - margin, mean + margin, len(every), len(scores))
 
 

@@ -84,8 +84,10 @@ def pivot_table(grid: Pivot) -> Table:
     notes = [f"Scores{unit}, mean ± standard deviation of {runs}. Bold is best on validation."]
     if len(shown) < sum(len(board.rows) for board in boards):
         notes.append("Where several settings fit a cell, it holds the best on validation.")
+    if uneven := [board.title for board in boards if board.has_uneven_splits]:
+        notes.append(f"Not like for like, as the settings met different splits: {'; '.join(uneven)}.")
     if any(row.p is not None for row in shown):
-        reference = "baseline" if any(board.has_baseline for board in boards) else "best"
+        reference = "baseline" if any(board.has_baseline for board in boards) else "bold cell"
         notes.append(f"* differs from the column's {reference} (p < {ALPHA}, corrected for the whole table).")
     return Table(
         " · ".join(_shared_title(boards)) or "Scores by data set",

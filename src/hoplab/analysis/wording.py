@@ -41,7 +41,7 @@ def repeats(row: Row) -> str:
 
 def gap(row: Row, board: Board) -> str:
     if row is board.reference:
-        return "baseline" if board.has_baseline else "best"
+        return "ref"
     return number(row.contrast.difference, board.metric, "+") if row.contrast else ""
 
 
@@ -90,11 +90,13 @@ def notes(board: Board) -> list[str]:
     unit = " in %" if scale(board.metric)[0] == 100 else ""
     spread = ", mean ± standard deviation" if any(row.val.n > 1 for row in board.rows) else ""
     found = [f"Scores{unit}{spread}, ranked by validation."]
+    if any(row.contrast for row in board.rows):
+        found.append(f"Δ: {board.reported} {board.metric} minus that of the reference (ref).")
     if methods := sorted({row.contrast.method for row in board.rows if row.contrast and row.contrast.method}):
         found.append(f"p: {' or '.join(methods)}, Holm-corrected; * is p < {ALPHA}.")
     if any(row.val.splits >= MIN_REPEATS for row in board.rows):
         found.append("Intervals are over splits, widened for their overlap.")
-    if len({frozenset(run.split for run in row.runs) for row in board.rows}) > 1:
+    if board.has_uneven_splits:
         found.append(
             "The rows met different splits, so their means are not like for like; Δ uses shared ones."
         )

@@ -132,7 +132,7 @@ function scoreChart(title, axis, board, rows, chosen) {
 function spansDecades(values) {
   const sorted = [...values].sort(ascending);
   const [low, middle, high] = [sorted[0], sorted[(sorted.length - 1) >> 1], sorted.at(-1)];
-  return low > 0 && high / low >= 30 && middle < high / 4;
+  return low > 0 && high / low >= 30 && middle < (Math.sqrt(low * high) + (low + high) / 2) / 2;
 }
 
 const numberAxis = (values) =>
@@ -145,7 +145,7 @@ function renderCost(board, rows, chosen) {
   ].filter(([cost]) => board.rows.length > 1 && board.rows.some((row) => row[cost]));
   byId("cost-card").hidden = !costs.length;
   const charts = costs.map(([cost, title, describe]) => {
-    const layout = numberAxis(board.rows.map((row) => row[cost]).filter(Boolean));
+    const layout = { ...numberAxis(board.rows.map((row) => row[cost]).filter(Boolean)), rangemode: "tozero" };
     const axis = { layout, place: (row) => row[cost] || null, describe: (row) => describe(row[cost]) };
     return scoreChart(title, axis, board, rows, chosen);
   });

@@ -127,7 +127,11 @@ function intervalColumn(board, rows) {
       summary &&
       element(
         "div",
-        { class: "interval", role: "img", title: summary.interval || "Too few runs for an interval" },
+        {
+          class: "interval",
+          role: "img",
+          title: summary.interval || "Too few differing scores for an interval",
+        },
         mark("guide", reference.mean),
         summary.interval && mark("range", summary.low, summary.high),
         mark("mean", summary.mean),
@@ -186,6 +190,7 @@ function renderDiff(board, chosen) {
     const values = chosen.map((row) => row.config[index]);
     const differs = values.map((value) => value !== values[0]);
     if (values.every((value) => value === null)) return [];
+    if (!comparing && values[0] === "null") return [];
     if (comparing && !state.everyKey && !differs.includes(true)) return [];
     const cells = values.map((value, place) =>
       element("td", { class: differs[place] ? "differs" : null, title: value }, configText(value)),
@@ -195,12 +200,12 @@ function renderDiff(board, chosen) {
   const names = chosen.map((row) => element("th", {}, rowKey(row)));
   fill(
     byId("diff"),
-    chosen.length > 0 && element("thead", {}, element("tr", {}, element("th", {}, "key"), names)),
+    comparing && element("thead", {}, element("tr", {}, element("th", {}, "key"), names)),
     element("tbody", {}, lines),
   );
-  byId("diff-hint").textContent = comparing ? "Shaded values differ from the first column." : "";
-  if (!comparing && board.rows.length > 1)
-    byId("diff-hint").textContent = "Choose two rows or more to see how they differ.";
+  const invitation = board.rows.length > 1 ? "Choose two rows or more to see how they differ." : "";
+  byId("diff-hint").textContent = comparing ? "Shaded values differ from the first column." : invitation;
+  byId("diff").classList.toggle("single", !comparing);
   byId("every-key-label").hidden = !comparing;
   byId("every-key").checked = state.everyKey;
 }

@@ -75,7 +75,7 @@ function plot(node, traces, { x = {}, y = {}, ...layout } = {}) {
     ...rest,
   });
   const { fontFamily: family } = getComputedStyle(document.body);
-  return Plotly.react(
+  Plotly.react(
     node,
     traces,
     {
@@ -96,4 +96,6 @@ function plot(node, traces, { x = {}, y = {}, ...layout } = {}) {
     },
     { responsive: true, displayModeBar: false, showTips: false },
   );
+  // Plotly follows the window's size, but not a change in the layout around it.
+  if (Math.abs(node.querySelector("svg").clientWidth - node.clientWidth) > 1) Plotly.Plots.resize(node);
 }

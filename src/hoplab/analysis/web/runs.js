@@ -154,7 +154,7 @@ function confusionChart(confusion) {
     zmax: 1,
     colorscale: [
       [0, colour("sunken")],
-      [1, colour("accent")],
+      [1, "#0072b2"],
     ],
     showscale: false,
     xgap: 2,

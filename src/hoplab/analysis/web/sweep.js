@@ -1,9 +1,11 @@
 // Charts of what the settings do: parallel coordinates, and score against each setting.
 
+const MODEL = "model.name";
 const MOST_AXES = 12;
 
 /** How one setting is laid out: along a number line if it has many numbers, and else in even steps. */
-function settingAxis(board, { key, name }, index) {
+function settingAxis(board, { key, name }) {
+  const index = board.columns.findIndex((column) => column.key === key);
   const value = (row) => configValue(row, key);
   const texts = new Map(board.rows.map((row) => [value(row), row.cells[index]]));
   const values = [...texts.keys()].sort(ascending);
@@ -49,11 +51,19 @@ function numberScale(numbers, value) {
   };
 }
 
+/** Whether `key` varies within a model. If not, its effect cannot be told from the model's. */
+function isSwept(board, key) {
+  const count = (keys) =>
+    new Set(board.rows.map((row) => JSON.stringify(keys.map((one) => configValue(row, one))))).size;
+  return count([MODEL, key]) > count([MODEL]);
+}
+
 function renderSweep(board, rows, chosen) {
-  const axes =
-    board.rows.length > 1
-      ? board.columns.slice(0, MOST_AXES).map((column, index) => settingAxis(board, column, index))
-      : [];
+  const swept = board.columns.filter(({ key }) => isSwept(board, key));
+  const axes = board.columns
+    .filter((column) => swept.includes(column) || (swept.length && column.key === MODEL))
+    .slice(0, MOST_AXES)
+    .map((column) => settingAxis(board, column));
   const settings = axes.filter(({ key }) => key !== "trial");
   byId("sweep").hidden = !axes.length;
   showCharts("parallel", settings.length > 1 ? [parallelChart(settings, board, rows, chosen)] : []);
