@@ -55,6 +55,8 @@ function leaderboardColumns(board, rows) {
       { bestFirst },
     ),
   );
+  // Many settings would push the scores out of sight, so then all but the first go last.
+  const leading = settings.length > 5 ? 1 : settings.length;
   const columns = [
     number(
       "rank",
@@ -63,7 +65,7 @@ function leaderboardColumns(board, rows) {
       (row) => row.rank,
       { style: "number quiet", hint: "Rank on validation" },
     ),
-    ...settings,
+    ...settings.slice(0, leading),
     number(
       "n",
       "n",
@@ -103,6 +105,7 @@ function leaderboardColumns(board, rows) {
       (row) => row.parameters,
       (row) => (row.parameters ? compact(row.parameters) : ""),
     ),
+    ...settings.slice(leading),
   ];
   return columns.filter((column) => column && (column.draw || board.rows.some(column.text)));
 }
