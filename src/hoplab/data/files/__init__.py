@@ -1,0 +1,1 @@
+"""Users' own data: tables, graph files and molecules, read into a `Graph`."""
