@@ -15,7 +15,8 @@ class WandbServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.environment = {"WANDB_BASE_URL": self.url, "WANDB_API_KEY": "k" * 40}
-        self.status = 200
+        self.status = 200  # with None, it takes requests and never answers
+        self.closed = threading.Event()
         self.fails_after_init = False
         self.runs = defaultdict(dict)  # the latest value of each field that was sent
         self.streams = defaultdict(list)
@@ -27,6 +28,7 @@ class WandbServer(ThreadingHTTPServer):
         return self
 
     def __exit__(self, *_):
+        self.closed.set()
         self.shutdown()
         self.server_close()
 
@@ -62,16 +64,22 @@ class WandbServer(ThreadingHTTPServer):
         if operation == "CreateRunFiles":
             files = [{"name": name, "uploadUrl": f"{self.url}/upload/{name}"} for name in variables["files"]]
             return {"createRunFiles": {"runID": variables["run"], "uploadHeaders": [], "files": files}}
+        if operation == "ArtifactType":
+            return {"project": None}
+        if operation == "CreateArtifact":  # "committed" says that the server has its content already
+            artifact = {"id": "1", "state": "COMMITTED", "artifactSequence": {"latestArtifact": None}}
+            return {"createArtifact": {"artifact": artifact}}
         return {}
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server, message = self.server, json.loads(self._body() or "{}")
-        is_stream = self.path.endswith("/file_stream")
-        if server.status != 200 or (is_stream and server.fails_after_init):
-            return self._reply({}, 503 if server.status == 200 else server.status)
-        if is_stream:
+        if server.status is None or (server.fails_after_init and server.runs):
+            return server.closed.wait()
+        if server.status != 200:
+            return self._reply({}, server.status)
+        if self.path.endswith("/file_stream"):
             server.streams[self.path.split("/")[-2]].append(message)
             return self._reply({"exitcode": None, "limits": {}})
         named = re.search(r"(?:query|mutation)\s+(\w+)", message.get("query", ""))

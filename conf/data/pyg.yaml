@@ -1,3 +1,3 @@
 # Any PyG data set class, or any function that returns PyG data.
 _target_: ???
-name: ${._target_}
+name: null

@@ -99,8 +99,10 @@ def to_plain(composed: DictConfig) -> Config:
         raise HoplabError(f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}.") from None
     config.setdefault("scheduler", None)
     config.setdefault("search", None)
-    config["out"], config["data"]["name"] = str(config["out"]), str(config["data"]["name"])
+    config["out"] = str(config["out"])
     check_config(config)
+    data = config["data"]
+    data["name"] = str(data["name"] or data["_target_"].rpartition(".")[2])  # unnamed, it goes by its class
     return config
 
 

@@ -86,7 +86,7 @@ def _lead(job: Job, devices: Devices, trainer: pl.Trainer, keeper: EpochKeeper) 
     with ExitStack() as stack:
         ended = find_ended(job, prints["job"]) if job.in_sweep else None
         if not ended:
-            claim = claim_folder(job, prints["job"])
+            claim = claim_folder(job, prints)
             stack.callback(claim.lock.release)
             if claim.earlier and claim.earlier_folder == claim.folder and claim.earlier.status in ENDED:
                 ended = claim.folder, claim.earlier

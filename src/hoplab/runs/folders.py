@@ -35,9 +35,15 @@ def find_ended(job: Job, fingerprint: str) -> tuple[Path, Record] | None:
     return None
 
 
-def claim_folder(job: Job, fingerprint: str) -> Claim:
+def claim_folder(job: Job, fingerprints: dict[str, str]) -> Claim:
+    fingerprint = fingerprints["job"]
     try:
-        if job.config["resume"]:
+        if resume := job.config["resume"]:
+            trained_on = read_stored_record(Path(resume)).fingerprints
+            if any(
+                trained_on.get(part, fingerprints[part]) != fingerprints[part] for part in ("data", "split")
+            ):
+                raise HoplabError(f"The data has changed since {resume} was trained. Start a new run.")
             claim = _claim_to_resume(job, fingerprint)
         else:
             claim = _claim_to_reuse(job, fingerprint) if job.in_sweep else _claim_new(job, fingerprint)

@@ -18,7 +18,7 @@ from hoplab.runs.folders import find_ended
 from hoplab.runs.identity import fingerprints
 from hoplab.runs.job import Job, Run
 from hoplab.runs.stopping import on_stop_signal
-from hoplab.runs.workers import Worker, describe_failure, rank_environment, thread_limit
+from hoplab.runs.workers import Worker, describe_failure, has_died, rank_environment, thread_limit
 
 # How long the other ranks get to notice that one has failed.
 _STRAGGLER_SECONDS = 5
@@ -57,9 +57,11 @@ def _supervise(job: Job, devices: Devices) -> Run:
 
     with on_stop_signal(pass_on):
         futures = [rank.submit(execute, job) for rank in ranks]
-        done, _ = wait(futures, return_when=FIRST_EXCEPTION)
-        errors = [error for future in futures if future in done and (error := future.exception())]
-        wait(futures, timeout=_STRAGGLER_SECONDS)
+        first = wait(futures, return_when=FIRST_EXCEPTION).done
+        done = wait(futures, timeout=_STRAGGLER_SECONDS).done
+        # The others fail because one did: a death is the cause, or else the earliest error.
+        by_blame = sorted(done, key=lambda call: (not has_died(call.exception()), call not in first))
+        errors = [error for call in by_blame if (error := call.exception())]
         for rank, future in zip(ranks, futures, strict=True):
             if not future.done():
                 rank.send(signal.SIGKILL)

@@ -7,7 +7,7 @@ from contextlib import suppress
 import torch
 
 from hoplab.config.keys import setting
-from hoplab.errors import HoplabError, describe
+from hoplab.errors import describe
 from hoplab.files import write_atomically
 from hoplab.hashing import digest
 from hoplab.machine import peak_memory
@@ -116,11 +116,7 @@ class Recorder:
         earlier, record = claim.earlier, self.record
         if earlier is None or claim.earlier_folder is None:
             return None
-        if any(earlier.fingerprints.get(part) != record.fingerprints[part] for part in ("data", "split")):
-            raise HoplabError(
-                f"The data has changed since {claim.earlier_folder} was trained. Start a new run."
-            )
-        if earlier.fingerprints["job"] != record.fingerprints["job"]:
+        if earlier.fingerprints.get("job", record.fingerprints["job"]) != record.fingerprints["job"]:
             # Trained partly under other options or code, it must not pass for a clean run of either.
             record.fingerprints["job"] = digest(earlier.fingerprints["job"], record.fingerprints["job"])
         record.started, record.seconds = earlier.started, earlier.seconds

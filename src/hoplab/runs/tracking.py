@@ -1,8 +1,9 @@
 """One W&B run per job. Nothing that goes wrong in W&B can stop a run or cost a result."""
 
+import html
 import os
 import shlex
-import shutil
+import threading
 import time
 import uuid
 from collections.abc import Iterator
@@ -38,25 +39,36 @@ class Tracker:
             return
         record, run = self.record, self._run
         with self._guarded():
-            if record.confusion:
-                run.log({"confusion_matrix": _confusion_chart(record.confusion)})
-            if self.options["log_checkpoint"] and (folder / BEST_CHECKPOINT).exists():
-                run.log_artifact(folder / BEST_CHECKPOINT, name=f"model-{run.id}", type="model")
             facts = {name: getattr(record, name) for name in ("status", "epochs", "best_epoch", "parameters")}
             run.summary.update({**record.metrics, **facts, "folder": folder.name})
+            if record.confusion:
+                run.log({"confusion_matrix": _confusion_chart(record.confusion)})
+        if self.options["log_checkpoint"] and (folder / BEST_CHECKPOINT).exists():
+            # Logging an artifact asks the server a question, with no time limit of its own.
+            upload = threading.Thread(
+                target=self._log_checkpoint, args=[folder / BEST_CHECKPOINT], daemon=True
+            )
+            upload.start()
+            upload.join(self.options["timeout"])
         with self._guarded():
+            unfinished = shlex.join(["wandb", "sync", "--include-online", run.settings.sync_dir])
             try:
                 run.finish(exit_code)
             except TimeoutError:
                 Tracker._down_until = time.monotonic() + _RETRY_ONLINE_SECONDS
-                self.notice = f"W&B stopped answering. Upload the rest with: {self._sync_command()}"
+                self.notice = f"W&B stopped answering. Upload the rest with: {unfinished}"
+
+    def _log_checkpoint(self, path: Path) -> None:
+        with self._guarded():
+            self._run.log_artifact(path, name=f"model-{self._run.id}", type="model")
 
     def _start(self) -> None:
         import wandb
 
         mode, reason = self.options["mode"], "W&B is offline."
+        session = wandb.setup(wandb.Settings(silent=True))
         if mode == "auto":
-            mode = wandb.setup().settings.mode  # follows WANDB_MODE and `wandb offline`
+            mode = session.settings.mode  # follows WANDB_MODE and `wandb offline`
         if mode == "disabled":
             return
         if mode == "online":
@@ -68,10 +80,10 @@ class Tracker:
                     self._try_online()
         if not self._run:
             self._run = self._init("offline", self._run_id())
-            self.notice = f"{reason} Upload later with: {self._sync_command()}"
+            self.notice = f"{reason} Upload later with: wandb sync {shlex.quote(str(self.out / 'wandb'))}"
         run = self._run
-        run.define_metric("epoch", summary="none")
-        run.define_metric("*", step_metric="epoch", summary="none")
+        run.define_metric("epoch")
+        run.define_metric("*", step_metric="epoch")
         url = None if run.offline else run.url
         mode = "offline" if run.offline else "online"
         self.record.wandb = {
@@ -86,14 +98,10 @@ class Tracker:
     def _try_online(self) -> None:
         import wandb
 
-        run_id, before = self._run_id(), set(self.out.glob("wandb/run-*"))
         try:
-            self._run = self._init("online", run_id)
+            self._run = self._init("online", self._run_id())
         except wandb.Error:
             Tracker._down_until = time.monotonic() + _RETRY_ONLINE_SECONDS
-            # `wandb sync` would upload this empty start over the real run.
-            for stub in set(self.out.glob(f"wandb/run-*-{run_id}")) - before:
-                shutil.rmtree(stub, ignore_errors=True)
 
     def _run_id(self) -> str:
         """A resumed run keeps its id, and a W&B sweep agent chooses one."""
@@ -135,9 +143,6 @@ class Tracker:
             settings=settings,
         )
 
-    def _sync_command(self) -> str:
-        return shlex.join(["wandb", "sync", str(self.out / "wandb")])
-
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         try:
@@ -156,14 +161,17 @@ def _is_logged_in() -> bool:
 
 
 def _confusion_chart(confusion: dict[str, Any]) -> Any:
+    """A plain figure: W&B's own chart needs an artifact, which waits for the server and lives outside `out`."""
     import wandb
+    from plotly.graph_objects import Figure
 
-    names, columns = confusion["classes"], ["Actual", "Predicted", "nPredictions"]
-    cells = [
-        [actual, predicted, count]
-        for actual, row in zip(names, confusion["matrix"], strict=True)
-        for predicted, count in zip(names, row, strict=True)
-    ]
-    fields = {column: column for column in columns}
-    title = {"title": f"Confusion matrix ({confusion['split']})"}
-    return wandb.plot_table("wandb/confusion_matrix/v1", wandb.Table([*columns], cells), fields, title)
+    names = [html.escape(name, quote=False) for name in confusion["classes"]]
+    cells = {"type": "heatmap", "x": names, "y": names, "z": confusion["matrix"], "texttemplate": "%{z}"}
+    layout = {
+        "template": {},
+        "title": {"text": f"Confusion matrix ({confusion['split']})"},
+        "colorscale": {"sequential": [[0, "#f7fbff"], [1, "#08519c"]]},
+        "xaxis": {"title": {"text": "predicted"}, "type": "category"},
+        "yaxis": {"title": {"text": "true"}, "type": "category", "autorange": "reversed"},
+    }
+    return wandb.Plotly(Figure([cells | {"autocolorscale": True}], layout, _validate=False))

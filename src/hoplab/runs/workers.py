@@ -13,7 +13,7 @@ from loky import ProcessPoolExecutor
 from loky.process_executor import TerminatedWorkerError
 
 from hoplab.errors import describe
-from hoplab.machine import load_training_code
+from hoplab.machine import allowed_threads, load_training_code
 
 T = TypeVar("T")
 
@@ -43,15 +43,22 @@ class Worker:
         self._pool.shutdown(wait=True)
 
 
+def has_died(error: BaseException | None) -> bool:
+    return isinstance(error, TerminatedWorkerError)
+
+
 def describe_failure(error: BaseException) -> str:
-    if not isinstance(error, TerminatedWorkerError):
+    if not has_died(error):
         return describe(error)
     cause = str(error).partition("exit codes of the workers are {")[2].partition("}")[0] or "no exit code"
     return f"Its process died ({cause})." + " The machine may have run out of memory." * ("SIGKILL" in cause)
 
 
 def thread_limit(threads: int) -> dict[str, str]:
-    return {f"{library}_NUM_THREADS": str(max(1, threads)) for library in ("OMP", "MKL", "OPENBLAS")}
+    return {
+        f"{library}_NUM_THREADS": str(max(1, min(threads, allowed_threads())))
+        for library in ("OMP", "MKL", "OPENBLAS")
+    }
 
 
 def count_ranks(devices: int | str | list[int], gpus: int) -> int:

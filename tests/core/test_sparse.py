@@ -1,0 +1,62 @@
+import pytest
+import scipy.sparse
+import torch
+from graphs import graphs
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hoplab.sparse import SparseMatrix, compact, dropout, pair_dot, relu_dropout_, to_dense
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.1, 0.3, 0.5, 0.6, 0.75, 0.95])
+def test_dropout_keeps_the_rate_and_the_mean(rate):
+    torch.manual_seed(0)
+    count = 1_000_000
+    deviation = (rate * (1 - rate) / count) ** 0.5
+    for out in (dropout(torch.ones(1000, 1000), rate), relu_dropout_(torch.ones(1000, 1000), rate)):
+        dropped = (out == 0).double()
+        assert dropped.mean().item() == pytest.approx(rate, abs=4 * deviation)
+        assert out.max().item() == pytest.approx(1 / (1 - rate), rel=1e-3)
+        # Neighbouring values are cut from one random word, and must still be independent.
+        assert abs(torch.corrcoef(dropped.view(-1, 2).T)[0, 1]) < 0.01
+
+
+def test_relu_dropout_has_the_gradient_of_its_own_mask():
+    x = torch.randn(50, 7, requires_grad=True)
+    out = relu_dropout_(x * 1, 0.5)
+    out.sum().backward()
+    assert torch.equal(x.grad, (out > 0) * 2.0)
+    assert torch.equal(out, x * x.grad)
+
+
+def test_dropout_of_sparse_features_touches_only_stored_values():
+    x = compact(torch.eye(200))
+    dropped = to_dense(dropout(x, 0.5))
+    assert isinstance(x, SparseMatrix)
+    assert set(dropped.diagonal().tolist()) == {0.0, 2.0}
+    assert dropped.sum() == dropped.trace()
+
+
+def test_dense_features_stay_dense():
+    assert isinstance(compact(torch.rand(200, 200)), torch.Tensor)
+
+
+@given(graph=graphs())
+def test_pair_dot_equals_gathering(graph):
+    ours, plain = graph.x.clone().requires_grad_(), graph.x.clone().requires_grad_()
+    direction = torch.randn(graph.num_edges)
+    scores = (
+        pair_dot(ours, graph.edge_index),
+        (plain[graph.edge_index[0]] * plain[graph.edge_index[1]]).sum(1),
+    )
+    for score in scores:
+        score.backward(direction)
+    torch.testing.assert_close(*scores)
+    torch.testing.assert_close(ours.grad, plain.grad)
+
+
+@given(rows=st.lists(st.integers(0, 11), max_size=20), seed=st.integers(0, 99))
+def test_row_selection_equals_scipys(rows, seed):
+    matrix = scipy.sparse.random_array((12, 7), density=0.3, rng=seed, dtype="float32").tocsr()
+    chosen = SparseMatrix.from_scipy(matrix)[torch.tensor(rows, dtype=torch.long)]
+    assert (to_dense(chosen).numpy() == matrix.toarray()[rows]).all()

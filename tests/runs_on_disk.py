@@ -1,0 +1,58 @@
+"""Reading and steering runs from outside, as a user does."""
+
+import csv
+import json
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import psutil
+import torch
+
+
+def weights(folder, name="last.ckpt"):
+    return torch.load(folder / name, weights_only=True)["state_dict"]
+
+
+def history(folder):
+    """The rows without their times."""
+    with (folder / "history.csv").open() as file:
+        return [
+            {key: float(value) for key, value in row.items() if value and key != "seconds"}
+            for row in csv.DictReader(file)
+        ]
+
+
+def records(out):
+    return {path.parent: json.loads(path.read_text()) for path in sorted(out.glob("*/result.json"))}
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return result
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@contextmanager
+def started(folder, *arguments):
+    command = [sys.executable, "-m", "hoplab", "train", *map(str, arguments)]
+    options = {
+        "stdin": subprocess.DEVNULL,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.STDOUT,
+        "text": True,
+    }
+    with subprocess.Popen(command, cwd=folder, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
