@@ -74,7 +74,7 @@ class Slicer:
         # Edges stay inside a graph, so each source moves exactly as far as its target.
         row = block.pattern.row
         block.pattern.col += (positions - nodes).index_select(0, row)
-        block.pattern.num_cols = len(nodes)
+        block.pattern.num_cols, block.node_ptr = len(nodes), ptr
         inputs = self._place(self._features_of(nodes), [block] * self.reader.num_layers)
         return inputs, Pattern(ptr, positions, len(nodes)).to(self.device)
 

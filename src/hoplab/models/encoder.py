@@ -1,7 +1,8 @@
 """The one stack that every layer type shares."""
 
 from collections.abc import Callable, Sequence
-from typing import cast
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,8 @@ from hoplab.errors import choose
 from hoplab.models.layer import Layer
 from hoplab.models.projection import Projection, first_rows
 from hoplab.sparse import Adjacency, Features, dropout, relu_dropout_, to_dense
+
+Constructor = TypeVar("Constructor", bound=Callable[..., None])
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
@@ -65,13 +68,18 @@ class Encoder(nn.Module):
         self.norms = nn.ModuleList(make_norm(hidden_channels) for _ in widths[:-1] if make_norm)
         self.skips = nn.ModuleList(_skip(width, hidden_channels) for width in widths[:-1] if residual)
 
-        state_channels = hidden_channels * (num_layers if jk == "cat" else 1)
-        self.out_channels = state_channels if out_channels is None else out_channels
-        self.head = None
+        self.out_channels = hidden_channels * (num_layers if jk == "cat" else 1)
+        self.head: nn.Linear | None = None
         if ends_in_layer:
+            self.out_channels = cast(int, out_channels)
             self.layers.append(make_layer(widths[-1], self.out_channels, True))
-        elif out_channels is not None:
-            self.head = nn.Linear(state_channels, out_channels)
+        else:
+            self.end_in(out_channels)
+
+    def end_in(self, out_channels: int | None) -> None:
+        """Add the linear head, unless the hidden state itself is wanted."""
+        if out_channels is not None:
+            self.head, self.out_channels = nn.Linear(self.out_channels, out_channels), out_channels
 
     @property
     def num_layers(self) -> int:
@@ -82,23 +90,27 @@ class Encoder(nn.Module):
 
     def is_local(self, training: bool) -> bool:
         """Whether a node's output depends only on its receptive field."""
-        mixes_nodes = training and any(isinstance(norm, nn.BatchNorm1d) for norm in self.norms)
+        mixes_nodes = training and any(isinstance(norm, nn.BatchNorm1d) for norm in self.modules())
         return cast(Layer, self.layers[0]).is_local and not mixes_nodes
 
     def forward(self, x: Features, blocks: Sequence[Adjacency]) -> Tensor:
         """`blocks` has one adjacency per layer. The result has a row for each target of the last."""
-        x = dropout(x, self.input_dropout if self.training else 0)
+        return self.output(self.run_layers(dropout(x, self.input_dropout if self.training else 0), blocks))
+
+    def run_layers(self, x: Features, blocks: Sequence[Adjacency], *carried: Any) -> Tensor:
+        """Everything between the input's dropout and the head. Each layer is also given `carried`."""
         states = []
         for depth, (layer, adjacency) in enumerate(zip(self.layers, blocks, strict=True)):
-            out = layer(x, adjacency)
+            out = layer(x, adjacency, *carried)
             if depth == self.num_hidden:
                 return out
             x = out = self._finish_hidden_layer(depth, x, out)
             if self.jump:
-                states.append(out[: blocks[-1].num_targets])
-        if self.jump:
-            out = self.jump(states)
-        return out if self.head is None else self.head(out)
+                states.append(out)
+        return self.jump([first_rows(state, len(out)) for state in states]) if self.jump else out
+
+    def output(self, state: Tensor) -> Tensor:
+        return state if self.head is None else self.head(state)
 
     def _finish_hidden_layer(self, depth: int, x: Features, out: Tensor) -> Tensor:
         if self.norms:
@@ -107,6 +119,11 @@ class Encoder(nn.Module):
             out = out.add_(self.skips[depth](first_rows(x, out.shape[0])))
         rate = self.dropout if self.training else 0
         return relu_dropout_(out, rate) if isinstance(self.act, nn.ReLU) else dropout(self.act(out), rate)
+
+
+def takes_stack_options(constructor: Constructor) -> Constructor:
+    """Give a subclass's constructor the stack's signature, which tells its keys from those of the layer."""
+    return cast(Constructor, wraps(Encoder.__init__, assigned=())(constructor))
 
 
 class _Unchanged(nn.Module):

@@ -18,7 +18,7 @@ class LayerFactory:
     options: Mapping[str, Any] = field(default_factory=dict)
     edge_channels: int = 0
 
-    def __call__(self, in_channels: int, out_channels: int, is_output: bool) -> Layer:
+    def __call__(self, in_channels: int, out_channels: int, is_output: bool, depth: int = 0) -> Layer:
         options = dict(self.options)
         output_heads = options.pop("output_heads", None)
         # `dropout` is the stack's own option, so the layer's goes by another name.
@@ -31,7 +31,7 @@ class LayerFactory:
                 out_channels = _width_per_head(out_channels, options["heads"])
         if is_own_layer(self.layer_type):
             sizes = {"in_channels": in_channels, "out_channels": out_channels, "edge_dim": self.edge_channels}
-            return call_with_options(self.layer_type, options, "model", offered=sizes)
+            return call_with_options(self.layer_type, options, "model", offered=sizes | {"depth": depth})
         return PyGLayer(self.layer_type, in_channels, out_channels, self.edge_channels, options)
 
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from hoplab.data.graph import Graph
 from hoplab.models.layer import Layer
-from hoplab.models.loops import with_one_loop_each
+from hoplab.models.loops import normalised_with_loops
 from hoplab.models.projection import Projection
 from hoplab.sparse import Adjacency, Features
 
@@ -19,10 +19,7 @@ class GCN(Layer):
         self.bias = nn.Parameter(torch.zeros(out_channels))
 
     def connect(self, graph: Graph) -> Adjacency:
-        adjacency = with_one_loop_each(graph, keep_weights=True)
-        scale = adjacency.row_sums().rsqrt_().nan_to_num_(posinf=0)
-        adjacency.values *= scale.index_select(0, adjacency.pattern.col)
-        return adjacency.scale_rows(scale)
+        return normalised_with_loops(graph)
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
         return self.lin.aggregate(x, adjacency).add_(self.bias)

@@ -1,7 +1,5 @@
 """What the encoder stack asks of a layer."""
 
-from typing import ClassVar
-
 from torch import Tensor, nn
 
 from hoplab.data.graph import Graph
@@ -9,10 +7,10 @@ from hoplab.sparse import Adjacency, Features
 
 
 class Layer(nn.Module):
-    """One round of message passing. Its constructor starts with `in_channels, out_channels`."""
+    """One round of message passing. It gets `in_channels`, `out_channels` and `edge_dim` if it takes them."""
 
     # A target's output depends only on its row of the adjacency, so other rows can be left out.
-    is_local: ClassVar[bool] = True
+    is_local: bool = True
 
     def connect(self, graph: Graph) -> Adjacency:
         """Build the whole graph's adjacency as this layer reads it. It is called once per run."""

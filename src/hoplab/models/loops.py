@@ -1,10 +1,18 @@
-"""Self-loops, as GCN and GAT add them."""
+"""Self-loops, as GCN and GAT add them, and GCN's normalisation."""
 
 import numpy as np
 import torch
 
 from hoplab.data.graph import Graph
 from hoplab.sparse import Adjacency
+
+
+def normalised_with_loops(graph: Graph) -> Adjacency:
+    """Each weight divided by the square roots of its two nodes' degrees."""
+    adjacency = with_one_loop_each(graph, keep_weights=True)
+    scale = adjacency.row_sums().rsqrt_().nan_to_num_(posinf=0)
+    adjacency.values *= scale.index_select(0, adjacency.pattern.col)
+    return adjacency.scale_rows(scale)
 
 
 def with_one_loop_each(graph: Graph, keep_weights: bool) -> Adjacency:

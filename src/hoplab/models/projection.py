@@ -1,10 +1,14 @@
 """A linear map that reads sparse features, and the cheaper order of mapping and aggregating."""
 
+from typing import TypeVar, cast
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hoplab.sparse import Adjacency, Features, SparseMatrix
+
+Rows = TypeVar("Rows", bound=Features)
 
 # A multiply-add in a sparse product takes about this many dense ones.
 _SPARSE_COST = 5
@@ -24,11 +28,16 @@ class Projection(nn.Linear):
             return self._add_bias(x @ self.weight.T)
         return F.linear(x, self.weight, self.bias)
 
-    def aggregate(self, x: Features, adjacency: Adjacency) -> Tensor:
-        """Compute `self(adjacency @ x)`, aggregating on the cheaper side of the weight."""
+    def aggregate(self, x: Features, adjacency: Adjacency, own_weight: Tensor | None = None) -> Tensor:
+        """Compute `self(adjacency @ x + own_weight * x)`, aggregating on the cheaper side of the weight."""
+
+        def summed(rows: Tensor) -> Tensor:
+            out = adjacency @ rows
+            return out if own_weight is None else out.addcmul(first_rows(rows, len(out)), own_weight)
+
         if isinstance(x, Tensor) and (x is adjacency.constant_input or self._aggregates_first(adjacency)):
-            return self(adjacency @ x)
-        return self._add_bias(adjacency @ (x @ self.weight.T))
+            return self(summed(x))
+        return self._add_bias(summed(x @ self.weight.T))
 
     def _aggregates_first(self, adjacency: Adjacency) -> bool:
         targets, sources = adjacency.shape
@@ -39,6 +48,6 @@ class Projection(nn.Linear):
         return out if self.bias is None else out.add_(self.bias)
 
 
-def first_rows(x: Features, count: int) -> Features:
+def first_rows(x: Rows, count: int) -> Rows:
     """`x[:count]`, skipping the slice (and its costly gradient) when that is all of `x`."""
-    return x if x.shape[0] == count else x[:count]
+    return x if x.shape[0] == count else cast(Rows, x[:count])

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from hoplab.sparse.matrix import SparseMatrix
-from hoplab.sparse.pattern import Pattern, host
+from hoplab.sparse.pattern import Pattern, Ranges, check_size, host
 
 
 @dataclass(eq=False)
@@ -21,6 +21,8 @@ class Adjacency(SparseMatrix):
     """
 
     edge_attr: Tensor | None = None
+    # Where graphs lie side by side, graph g has the targets node_ptr[g]:node_ptr[g + 1]. It is int32.
+    node_ptr: Tensor | None = None
     # Features that this adjacency meets in every epoch. Their aggregate is computed once.
     constant_input: Tensor | None = field(default=None, init=False, repr=False)
 
@@ -49,8 +51,36 @@ class Adjacency(SparseMatrix):
         return torch.stack([self.pattern.col, self.pattern.row]).long()
 
     @cached_property
-    def is_weighted(self) -> bool:
-        return bool((self.values != 1).any())
+    def ends(self) -> SparseMatrix:
+        """Times the sources' rows followed by the targets', it adds the two ends of each edge."""
+        pattern = self.pattern
+        check_size(2 * len(pattern.col))
+        col = torch.stack([pattern.col, pattern.row + pattern.num_cols], dim=1).view(-1)
+        ptr = torch.arange(0, len(col) + 1, 2, dtype=torch.int32, device=col.device)
+        return SparseMatrix.of_ones(Pattern(ptr, col, sum(self.shape)))
+
+    @cached_property
+    def edges_by_target(self) -> SparseMatrix:
+        return SparseMatrix(Ranges.between(self.pattern.ptr), self.values)
+
+    @cached_property
+    def edges_by_graph(self) -> SparseMatrix:
+        return SparseMatrix(Ranges.between(self.pattern.ptr[self.nodes_by_graph.pattern.ptr]), self.values)
+
+    @cached_property
+    def nodes_by_graph(self) -> SparseMatrix:
+        ptr = self.pattern.ptr.new_tensor([0, self.num_targets]) if self.node_ptr is None else self.node_ptr
+        return SparseMatrix.of_ones(Ranges.between(ptr))
+
+    def per_node(self, per_graph: Tensor) -> Tensor:
+        """Give each target the row of its graph."""
+        if len(per_graph) == 1:
+            return per_graph.expand(self.num_targets, -1)
+        return per_graph.index_select(0, self.nodes_by_graph.pattern.row.long())
+
+    def unweighted(self) -> "Adjacency":
+        """The entries that weigh anything, each with a weight of 1."""
+        return Adjacency.from_scipy(self.to_scipy() != 0)
 
     def __matmul__(self, x: Tensor) -> Tensor:
         return self._constant_aggregate if x is self.constant_input else super().__matmul__(x)
@@ -65,8 +95,10 @@ class Adjacency(SparseMatrix):
         return replace(self, pattern=pattern)
 
     def to(self, device: torch.device) -> Self:
-        edge_attr = None if self.edge_attr is None else self.edge_attr.to(device)
-        return replace(super().to(device), edge_attr=edge_attr)
+        edge_attr, node_ptr = (
+            None if part is None else part.to(device) for part in (self.edge_attr, self.node_ptr)
+        )
+        return replace(super().to(device), edge_attr=edge_attr, node_ptr=node_ptr)
 
     @cached_property
     def _constant_aggregate(self) -> Tensor:

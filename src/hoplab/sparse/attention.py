@@ -24,15 +24,8 @@ class _EdgeSoftmax(torch.autograd.Function):
     def forward(ctx: Any, adjacency: Adjacency, source: Tensor, target: Tensor, slope: float) -> Tensor:
         pattern = adjacency.pattern
         scores = source.contiguous().index_select(0, pattern.col)
-        if len(scores):
-            scores += target.contiguous().index_select(0, pattern.row)
-            F.leaky_relu_(scores, slope)
-            logits = scores + adjacency.values.log().unsqueeze(1) if adjacency.is_weighted else scores
-            largest = torch.segment_reduce(logits, "max", offsets=pattern.ptr, unsafe=True)
-            weights = largest.neg_().index_select(0, pattern.row).add_(logits).exp_()
-            weights /= _sum_per_target(adjacency, weights).index_select(0, pattern.row)
-        else:
-            weights = scores.clone()
+        scores += target.contiguous().index_select(0, pattern.row)
+        weights = softmax_per_target(adjacency, F.leaky_relu_(scores, slope))
         ctx.adjacency, ctx.slope = adjacency, slope
         ctx.save_for_backward(scores, weights)
         return weights
@@ -41,11 +34,27 @@ class _EdgeSoftmax(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor, None]:
         scores, weights = ctx.saved_tensors
         pattern = ctx.adjacency.pattern
-        grad = grad * weights
-        grad.addcmul_(weights, _sum_per_target(ctx.adjacency, grad).index_select(0, pattern.row), value=-1)
+        grad = softmax_gradient(ctx.adjacency, weights, grad)
         grad = torch.ops.aten.leaky_relu_backward(grad, scores, ctx.slope, True)
         by_source, order = pattern.transposed
         return None, sum_rows(by_source.ptr, order, grad), _sum_per_target(ctx.adjacency, grad), None
+
+
+def softmax_per_target(adjacency: Adjacency, scores: Tensor) -> Tensor:
+    """The forward pass alone. `softmax_gradient` is its backward pass."""
+    if not len(scores):
+        return scores.clone()
+    pattern = adjacency.pattern
+    logits = scores + adjacency.values.log().unsqueeze(1) if adjacency.is_weighted else scores
+    largest = torch.segment_reduce(logits, "max", offsets=pattern.ptr, unsafe=True)
+    weights = largest.neg_().index_select(0, pattern.row).add_(logits).exp_()
+    return weights.div_(_sum_per_target(adjacency, weights).index_select(0, pattern.row))
+
+
+def softmax_gradient(adjacency: Adjacency, weights: Tensor, grad: Tensor) -> Tensor:
+    grad = grad * weights
+    totals = _sum_per_target(adjacency, grad).index_select(0, adjacency.pattern.row)
+    return grad.addcmul_(weights, totals, value=-1)
 
 
 def _sum_per_target(adjacency: Adjacency, per_edge: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """A sparse matrix that multiplies dense tensors, and the choice between sparse and dense features."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -31,6 +32,10 @@ class SparseMatrix:
         ptr, col = torch.from_numpy(rows.indptr).int(), torch.from_numpy(rows.indices).int()
         return cls(Pattern(ptr, col, rows.shape[1]), torch.from_numpy(rows.data).float())
 
+    @classmethod
+    def of_ones(cls, pattern: Pattern) -> Self:
+        return cls(pattern, torch.ones(len(pattern.col), device=pattern.col.device))
+
     def to_scipy(self) -> scipy.sparse.csr_array:
         arrays = (host(self.values), host(self.pattern.col), host(self.pattern.ptr))
         return scipy.sparse.csr_array(arrays, self.shape)
@@ -38,6 +43,15 @@ class SparseMatrix:
     @property
     def shape(self) -> tuple[int, int]:
         return self.pattern.num_rows, self.pattern.num_cols
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        return bool((self.values != 1).any())
+
+    @property
+    def scales_messages(self) -> bool:
+        """Whether the values matter, to the result or as something to take a gradient for."""
+        return self.values.requires_grad or self.is_weighted
 
     def __matmul__(self, x: Tensor) -> Tensor:
         return weighted_sum(self.pattern, self.values, x, self._transpose_values)

@@ -64,6 +64,20 @@ class Pattern:
         return torch.from_numpy(indices).to(self.col.device, torch.int32)
 
 
+class Ranges(Pattern):
+    """Row `i` has the columns from `ptr[i]` to below `ptr[i + 1]`, so its transpose needs no sort."""
+
+    @classmethod
+    def between(cls, ptr: Tensor) -> "Ranges":
+        size = int(ptr[-1])
+        return cls(ptr, torch.arange(size, dtype=torch.int32, device=ptr.device), size)
+
+    @cached_property
+    def transposed(self) -> tuple[Pattern, Tensor]:
+        ptr = torch.arange(self.num_cols + 1, dtype=torch.int32, device=self.col.device)
+        return Pattern(ptr, self.row, self.num_rows), self.col
+
+
 def host(tensor: Tensor) -> np.ndarray:
     return tensor.cpu().numpy()
 

@@ -1,0 +1,5 @@
+defaults:
+  - gat
+  - _self_
+
+model: gatv2
