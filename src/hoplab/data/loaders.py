@@ -104,12 +104,35 @@ def held_out_links(slicer: Slicer, positives: Tensor, negatives: Tensor, share: 
     return FixedBatches([_link_batch(slicer, positives, negatives, share, training=False)])
 
 
-def _link_batch(slicer: Slicer, positives: Tensor, negatives: Tensor, share: Share, training: bool) -> Batch:
+def close_pair_batches(
+    slicer: Slicer,
+    starts: Tensor,
+    draw_pairs: Callable[[Tensor, np.random.Generator], tuple[Tensor, Tensor]],
+    share: Share,
+    batch_size: int | None,
+    seed: int,
+    training: bool,
+) -> Loader:
+    """Positive and negative pairs for `batch_size` starts at a time. Only training draws them anew."""
+    size = batch_size or len(starts)
+
+    def draw(rng: np.random.Generator) -> Iterator[Batch]:
+        for chosen in torch.from_numpy(rng.permutation(starts.numpy())).split(size):
+            yield _link_batch(slicer, *draw_pairs(chosen, rng), share, training, len(chosen) == len(starts))
+
+    if not training:
+        return FixedBatches(list(draw(np.random.default_rng(seed))))
+    return FreshBatches(draw, -(-len(starts) // size), EpochSeed(seed))
+
+
+def _link_batch(
+    slicer: Slicer, positives: Tensor, negatives: Tensor, share: Share, training: bool, is_epoch: bool = True
+) -> Batch:
     total = positives.shape[1] + negatives.shape[1]
     positives, negatives = share.of(positives), share.of(negatives)
     pairs = torch.cat([positives, negatives], dim=1)
     y = (torch.arange(pairs.shape[1]) < positives.shape[1]).long()
-    if training and share.ranks == 1:
+    if training and is_epoch and share.ranks == 1:
         inputs = slicer.whole()  # all training pairs together touch nearly every node
     else:
         nodes, pairs = pairs.unique(return_inverse=True)

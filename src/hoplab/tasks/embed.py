@@ -1,0 +1,141 @@
+"""Embeddings without labels: nodes that are close in the graph get similar vectors."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from hoplab.data.batches import Batch
+from hoplab.data.convert import apply_transforms
+from hoplab.data.features import with_features
+from hoplab.data.graph import Graph
+from hoplab.data.loaders import Loader, close_pair_batches
+from hoplab.data.problem import Preparation, Problem
+from hoplab.data.splits import Split, split_items
+from hoplab.data.walks import PairSampler, Walker, hold_out_nodes
+from hoplab.errors import choose
+from hoplab.models.decoders import DECODERS
+from hoplab.models.options import whole_number
+from hoplab.models.readout import POOLINGS
+from hoplab.sparse import Ranges
+from hoplab.tasks.metrics import Scores
+from hoplab.tasks.probe import PROBE_METRICS, score_embeddings
+from hoplab.tasks.task import EncoderFactory, Task, Training
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EmbedProblem(Problem):
+    """Training reads `nodes`, which ignores labels. `split` is the probe's, or without labels the same."""
+
+    walker: Walker
+    nodes: Split
+    seed: int  # of the held-out pairs
+
+    @property
+    def is_labelled(self) -> bool:
+        return self.split is not self.nodes
+
+
+class PairLoss(Scores):
+    """The mean loss. The probe's metrics join it after training, so they cannot pick the best epoch."""
+
+    count: Tensor
+
+    def __init__(self, is_labelled: bool) -> None:
+        super().__init__()
+        self.is_labelled = is_labelled
+        self.add_state("count", torch.tensor(0), dist_reduce_fx="sum")
+
+    @property
+    def names(self) -> list[str]:
+        return [*(PROBE_METRICS if self.is_labelled else ()), "loss"]
+
+    def update(self, logits: Tensor, y: Tensor, loss: Tensor) -> None:
+        self.loss += loss
+        self.count += len(y)
+
+    def compute(self) -> dict[str, float]:
+        return {"loss": self.loss.item() / self.count.item()}
+
+
+class EmbedTask(Task):
+    unit = "nodes"
+    default_monitor = "val/loss"
+    problem: EmbedProblem
+
+    def __init__(
+        self,
+        problem: EmbedProblem,
+        training: Training,
+        make_encoder: EncoderFactory,
+        objective: str = "walk",
+        walk_length: int = 5,
+        walks_per_node: int = 1,
+        negatives: int = 1,
+        decoder: str = "cosine",
+        embedding_channels: int = 128,
+        pooling: str = "mean",
+    ) -> None:
+        scores, metric = PairLoss(problem.is_labelled), "acc" if problem.is_labelled else "loss"
+        super().__init__(problem, training, make_encoder(embedding_channels), scores, metric)
+        self.decoder = choose("task.decoder", decoder, DECODERS)(embedding_channels)
+        self.pool = choose("task.pooling", pooling, POOLINGS)
+        lengths = {"walk": whole_number("task.walk_length", walk_length), "neighbour": None}
+        self.pairs = PairSampler(
+            problem.walker,
+            problem.nodes,
+            choose("task.objective", objective, lengths),
+            whole_number("task.walks_per_node", walks_per_node),
+            whole_number("task.negatives", negatives),
+        )
+
+    @staticmethod
+    def pose(source: Graph, steps: Preparation) -> EmbedProblem:
+        graph = apply_transforms(source, [*steps.pre_transform, *steps.transform])
+        walker, seed = Walker(graph), steps.plan.seed
+        nodes = hold_out_nodes(walker, seed)
+        split = split_items(graph, steps.plan) if graph.y is not None and graph.num_classes > 1 else nodes
+        return EmbedProblem(
+            with_features(graph, steps.normalize), split, source, walker=walker, nodes=nodes, seed=seed
+        )
+
+    def describe(self, name: str) -> str:
+        sizes = " / ".join(f"{size:,}" for size in self.problem.nodes.sizes.values())
+        probe = " / ".join(f"{size:,}" for size in self.problem.split.sizes.values())
+        labels = f"{probe} labels for the probe" if self.problem.is_labelled else "no labels"
+        return f"{name}: {self.problem.graph.describe()}; pairs from {sizes} nodes; {labels}"
+
+    def batches(self, stage: str) -> Loader:
+        is_training = stage == "train"
+        return close_pair_batches(
+            self.slicer,
+            self.problem.nodes[stage],
+            partial(self.pairs.draw, stage=stage),
+            self.share,
+            self.settings.batch_size,
+            self.settings.seed if is_training else self.problem.seed,
+            is_training,
+        )
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.decoder(self.encode(batch.inputs), batch.pairs)
+
+    def summed_loss(self, logits: Tensor, y: Tensor) -> Tensor:
+        return F.binary_cross_entropy_with_logits(logits, y.to(logits.dtype), reduction="sum")
+
+    def embed(self) -> Tensor:
+        """A vector for each node, or in a collection for each graph."""
+        nodes, node_ptr = self.encode(self.slicer.whole()), self.problem.graph.node_ptr
+        return nodes if node_ptr is None else self.pool(nodes, Ranges.between(node_ptr.int().to(self.device)))
+
+    def on_test_epoch_end(self) -> None:
+        super().on_test_epoch_end()
+        graph = self.problem.graph
+        if self.problem.is_labelled and self.share.rank == 0:
+            assert graph.y is not None
+            results, self.scores.last_confusion = score_embeddings(
+                self.embed(), graph.y, self.problem.split, graph.num_classes, self.settings.seed
+            )
+            self.results = results | self.results
