@@ -42,8 +42,10 @@ data:
   folds: null
   labels_per_class: null
   val_per_class: 30
+  split_file: null
   batch_size: null
   normalize: false
+  structure: identity
   pre_transform: null
   transform: null
 

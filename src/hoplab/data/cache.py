@@ -4,7 +4,6 @@ import os
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import fields
 from pathlib import Path
 
 import platformdirs
@@ -12,10 +11,10 @@ import torch
 from filelock import FileLock
 
 from hoplab.data.graph import Graph
+from hoplab.data.stored import from_parts, to_parts
 from hoplab.errors import HoplabError
 from hoplab.files import atomic_path, remove_partial_files
 from hoplab.hashing import digest, file_sha256
-from hoplab.sparse import Pattern, SparseMatrix
 
 # A change to the code that reads data makes every processed copy stale.
 _READERS = digest([file_sha256(path) for path in sorted(Path(__file__).parent.rglob("*.py"))])
@@ -49,10 +48,13 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def cached_graph(name: str, key: object, build: Callable[[], Graph]) -> Graph:
-    """Return the stored graph for `key`, building it once. The key must cover all that `build` reads."""
+def cached_graph(name: str, key: object, build: Callable[[], Graph], version: object = None) -> Graph:
+    """Return the stored graph, building it once. A new `version` replaces the old one under the same `key`.
+
+    The two together must cover all that `build` reads.
+    """
     folder = cache_folder() / "processed" / f"{name}-{digest(key)}"
-    path = folder / f"{_READERS}.pt"
+    path = folder / f"{digest(_READERS, version)}.pt"
     with locked(folder):
         with suppress(OSError, RuntimeError, EOFError, pickle.UnpicklingError):  # absent or damaged
             return _load(path)
@@ -64,16 +66,9 @@ def cached_graph(name: str, key: object, build: Callable[[], Graph]) -> Graph:
 
 
 def _save(graph: Graph, path: Path) -> None:
-    parts = {entry.name: getattr(graph, entry.name) for entry in fields(graph)}
-    if isinstance(x := graph.x, SparseMatrix):
-        parts["x"] = (x.pattern.ptr, x.pattern.col, x.pattern.num_cols, x.values)
     with atomic_path(path) as scratch, scratch.open("wb") as file:
-        torch.save(parts, file)
+        torch.save(to_parts(graph), file)
 
 
 def _load(path: Path) -> Graph:
-    parts = torch.load(path, weights_only=True, mmap=True)
-    if isinstance(parts["x"], tuple):
-        *pattern, values = parts["x"]
-        parts["x"] = SparseMatrix(Pattern(*pattern), values)
-    return Graph(**parts)
+    return from_parts(torch.load(path, weights_only=True, mmap=True))

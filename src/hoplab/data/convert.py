@@ -8,14 +8,14 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from hoplab.data.graph import UNLABELLED, Graph
+from hoplab.data.graph import UNLABELLED, Graph, label_fields
 from hoplab.errors import HoplabError
 from hoplab.sparse import Features, SparseMatrix, compact, to_dense
 
 _MASKS = ("train_mask", "val_mask", "test_mask")
 
 
-def from_pyg(source: Any) -> Graph:
+def from_pyg(source: Any, is_collection: bool = False) -> Graph:
     """Convert a `Data`, or a data set or list of them. More than one makes a collection."""
     from torch_geometric.data import Data, HeteroData
 
@@ -27,6 +27,7 @@ def from_pyg(source: Any) -> Graph:
             f"The data source gave {found}. It must give one or more homogeneous PyG Data objects."
         )
 
+    is_collection = is_collection or len(members) > 1
     sizes = torch.tensor([0, *(member.num_nodes or 0 for member in members)])
     node_ptr = sizes.cumsum(0)
     no_edges = torch.empty(2, 0, dtype=torch.long)
@@ -38,8 +39,8 @@ def from_pyg(source: Any) -> Graph:
         x=None if x is None else _features(x),
         edge_weight=None if weight is None else weight.float().reshape(-1),
         edge_attr=None if attr is None else _columns(attr),
-        node_ptr=node_ptr if len(members) > 1 else None,
-        public_splits=_public_splits(members[0]) if len(members) == 1 else None,
+        node_ptr=node_ptr if is_collection else None,
+        public_splits=None if is_collection else _public_splits(members[0]),
     )
     return _with_labels(graph, y)
 
@@ -80,9 +81,15 @@ def apply_transforms(graph: Graph, transforms: Sequence[Callable[[Any], Any]]) -
     members = to_pyg(graph)
     for transform in transforms:
         members = [transform(member) for member in members]
-    result = from_pyg(members)
+    result = from_pyg(members, graph.is_collection)
     if result.is_collection:
-        result = replace(result, public_splits=graph.public_splits)
+        kept = ("public_splits", "groups", "has_ordered_groups")
+        result = replace(result, **{name: getattr(graph, name) for name in kept})
+    # Node transforms may drop nodes, after which the ids would name the wrong ones.
+    if result.num_items == graph.num_items:
+        result = replace(result, packed_ids=graph.packed_ids)
+    if graph.label_columns and result.y is not None and result.y.dim() == 2:
+        return replace(result, **label_fields(result.y, graph.label_columns))
     return (
         replace(result, class_names=graph.class_names) if result.num_classes <= graph.num_classes else result
     )
@@ -118,13 +125,20 @@ def _public_splits(data: Any) -> Tensor | None:
 
 
 def _with_labels(graph: Graph, y: Tensor | None) -> Graph:
-    """Keep `y` if it gives each item one class. Other targets are left out: links need none."""
-    if y is None or y.numel() != graph.num_items:
+    """Keep `y` if it gives each item classes. Other targets are left out: links need none."""
+    if (
+        y is None
+        or not y.numel()
+        or (y.numel() != graph.num_items and (y.dim() != 2 or len(y) != graph.num_items))
+    ):
         return graph
-    y = y.reshape(-1)
+    y = y.reshape(graph.num_items, -1)
     if y.is_floating_point():
         y = y.nan_to_num(UNLABELLED)
         if (y != y.round()).any():
             return graph
     y = y.long().clamp(min=UNLABELLED)
-    return replace(graph, y=y, class_names=[str(label) for label in range(int(y.max()) + 1)])
+    fewest = 2 if y.shape[1] > 1 else 0
+    counts = (y.amax(0) + 1).clamp(min=fewest).tolist()
+    classes = {f"y{n}": [str(label) for label in range(count)] for n, count in enumerate(counts)}
+    return replace(graph, **label_fields(y, classes))

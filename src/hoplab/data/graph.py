@@ -1,7 +1,10 @@
 """The one form that all data takes."""
 
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -25,10 +28,57 @@ class Graph:
     x: Features | None = None
     edge_weight: Tensor | None = None
     edge_attr: Tensor | None = None
-    y: Tensor | None = None  # a class or UNLABELLED for each item
+    y: Tensor | None = None  # a class or UNLABELLED for each item, or [items, label columns]
     class_names: list[str] = field(default_factory=list)
     node_ptr: Tensor | None = None  # in a collection, graph g has the nodes node_ptr[g]:node_ptr[g + 1]
     public_splits: Tensor | None = None  # [folds, 3, items]: masks for training, validation and test
+    # With several label columns, the classes of each. `class_names` then has them all, in this order.
+    label_columns: dict[str, list[str]] = field(default_factory=dict)
+    groups: Tensor | None = None  # items of one group, such as a scaffold, stay together in a split
+    has_ordered_groups: bool = False  # they are split from the largest down, with no draw
+    feature_names: list[str] = field(default_factory=list)
+    has_identities: bool = False  # `x` marks single nodes, for want of features
+    packed_ids: Tensor | None = None
+    encoding: dict[str, Any] | None = None  # how the user's columns became this graph, as plain values
+    notes: list[str] = field(default_factory=list)  # what the reader has to tell the user
+    is_shipped: bool = False  # hoplab can load it again by name
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """Each item's id as the user typed it, or else its position."""
+        if self.packed_ids is None:
+            return [str(item) for item in range(self.num_items)]
+        return json.loads(self.packed_ids.numpy().tobytes())
+
+    def places(self, ids: Sequence[str]) -> Tensor:
+        """The item that has each id, or -1."""
+        return torch.tensor([self._place_by_id.get(name, -1) for name in ids], dtype=torch.long)
+
+    def find(self, ids: Sequence[str]) -> Tensor:
+        """The item that has each id, all of which must be there."""
+        places = self.places(ids)
+        if (places < 0).any():
+            raise HoplabError(
+                f"The id {ids[int(places.argmin())][:60]!r} is not in the data, whose {self.num_items:,} ids "
+                f"look like {self.ids[0][:60]!r}. Mend it, or give data that has it."
+            )
+        return places
+
+    @cached_property
+    def _place_by_id(self) -> dict[str, int]:
+        return {name: item for item, name in enumerate(self.ids)}
+
+    @property
+    def class_counts(self) -> list[int]:
+        """How many classes each label column has."""
+        return [len(classes) for classes in self.label_columns.values()] or [self.num_classes]
+
+    @property
+    def labelled(self) -> Tensor:
+        """The items that have any label."""
+        if self.y is None:
+            return torch.empty(0, dtype=torch.long)
+        return (self.y.reshape(self.num_items, -1) != UNLABELLED).any(1).nonzero()[:, 0]
 
     @property
     def num_edges(self) -> int:
@@ -90,6 +140,20 @@ class Graph:
             "nodes": self.num_nodes,
             "edges": self.num_edges,
             "features": self.num_features,
-            "classes": self.num_classes,
+            "label columns": len(self.label_columns),
+            "classes": 0 if self.label_columns else self.num_classes,
         }
         return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name == "edges")
+
+
+def pack_ids(ids: Sequence[str]) -> Tensor:
+    """As bytes, a million ids load and travel between processes at no cost until they are used."""
+    return torch.frombuffer(bytearray(json.dumps(ids, separators=(",", ":")).encode()), dtype=torch.uint8)
+
+
+def label_fields(y: Tensor, classes: Mapping[str, list[str]]) -> dict[str, Any]:
+    """The fields of a graph whose labels `y` have one column for each entry of `classes`."""
+    if len(classes) == 1:
+        return {"y": y.reshape(-1), "class_names": next(iter(classes.values()))}
+    names = [f"{column}={name}" for column, names in classes.items() for name in names]
+    return {"y": y, "class_names": names, "label_columns": dict(classes)}

@@ -21,6 +21,7 @@ class Preparation:
     normalize: bool = False
     pre_transform: Transforms = ()
     transform: Transforms = ()
+    structure: str = "identity"  # what stands in for missing features
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,9 @@ def require_task(graph: Graph, task: str) -> None:
 def classification_problem(source: Graph, task: str, steps: Preparation) -> Problem:
     graph = apply_transforms(source, [*steps.pre_transform, *steps.transform])
     require_task(graph, task)
-    return Problem(with_features(graph, steps.normalize), split_items(graph, steps.plan), source)
+    return Problem(
+        with_features(graph, steps.normalize, steps.structure), split_items(graph, steps.plan), source
+    )
 
 
 def link_problem(source: Graph, steps: Preparation) -> Problem:
@@ -77,4 +80,4 @@ def link_problem(source: Graph, steps: Preparation) -> Problem:
     graph = apply_transforms(graph, steps.transform)
     if graph.num_nodes < whole.num_nodes:
         raise HoplabError("data.transform removed nodes after the links were split. Use data.pre_transform.")
-    return Problem(with_features(graph, steps.normalize), split, source)
+    return Problem(with_features(graph, steps.normalize, steps.structure), split, source)

@@ -1,7 +1,9 @@
 """Calling a data source: one of ours, a PyG data set class, or the user's function."""
 
 import shutil
+import sys
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,8 @@ from hoplab.errors import HoplabError
 from hoplab.hashing import digest
 from hoplab.signatures import call_with_options
 
+SHIPPED_MODULES = ("hoplab.data.named", "hoplab.data.digits", "hoplab.data.generated")
+
 
 def load_graph(source: Callable[..., Any], name: str, options: Mapping[str, Any]) -> Graph:
     """Call `source` with `options`, adding `name` and a `root` folder if it takes them."""
@@ -21,10 +25,27 @@ def load_graph(source: Callable[..., Any], name: str, options: Mapping[str, Any]
     else:
         graph = as_graph(call_with_options(source, options, "data", offered={"name": name}))
     graph.check()
-    return graph
+    return replace(graph, is_shipped=True) if getattr(source, "__module__", "") in SHIPPED_MODULES else graph
 
 
-def as_graph(loaded: Any) -> Graph:
+def is_networkx(loaded: Any) -> bool:
+    """Whether it is a networkx graph, or a list of them."""
+    networkx = sys.modules.get("networkx")
+    members = loaded if isinstance(loaded, list | tuple) and loaded else [loaded]
+    return networkx is not None and all(isinstance(member, networkx.Graph) for member in members)
+
+
+def as_graph(loaded: Any, options: Mapping[str, Any] | None = None) -> Graph:
+    """`options` name the attributes of a networkx graph."""
+    if is_networkx(loaded):
+        from hoplab.data.files.options import Options
+        from hoplab.data.files.reader import read_graph
+
+        return read_graph(Options.checked(options or {}), loaded)
+    if not isinstance(loaded, Graph):
+        for key, value in (options or {}).items():
+            if value is not None:
+                raise HoplabError(f"data.{key} applies to networkx graphs. Set x, y and masks on PyG data.")
     return loaded if isinstance(loaded, Graph) else from_pyg(loaded)
 
 
@@ -63,6 +84,6 @@ def _link_files(paths: list[Path], origin: Path, destination: Path) -> None:
         link.symlink_to(path.resolve())
 
 
-def given_in_python() -> Graph:
+def given_in_python(**options: Any) -> Graph:
     """The source of `data=python`, which stands for data that was passed to `hoplab.train`."""
     raise HoplabError("This run's data was given in Python. Pass it again: hoplab.train(..., data=graph).")

@@ -7,12 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hoplab.data.graph import UNLABELLED, Graph
+from hoplab.data.graph import Graph
 from hoplab.errors import HoplabError
 from hoplab.hashing import digest
 
 STAGES = ("train", "val", "test")
+STAGE_NAMES = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
 DEFAULT_FRACTIONS = (0.6, 0.2, 0.2)
+GROUP_FRACTIONS = (0.8, 0.1, 0.1)
 DEFAULT_FOLDS = 10
 # With 10 folds, this leaves 80% to train on and 10% each for validation and test.
 _VALIDATION_SHARE = 1 / 9
@@ -79,8 +85,9 @@ class Split:
 def split_items(graph: Graph, plan: SplitPlan) -> Split:
     """Follow the plan, else the public splits, else draw 10 folds of graphs or 60/20/20 of nodes."""
     assert graph.y is not None
-    labels = graph.y.numpy()
-    items = np.flatnonzero(labels != UNLABELLED)
+    # Several label columns give no one class to balance by.
+    labels = np.zeros(graph.num_items, dtype=int) if graph.label_columns else graph.y.numpy()
+    items = graph.labelled.numpy()
     kind, folds = _choose_kind(graph, plan), DEFAULT_FOLDS
     details: object
     if kind == "public":
@@ -91,6 +98,15 @@ def split_items(graph: Graph, plan: SplitPlan) -> Split:
         if (masks.sum(axis=0) > 1).any():
             raise HoplabError("The data's own masks overlap. Mend them, or set data.fractions=[0.6,0.2,0.2].")
         parts = [items[mask] for mask in masks]
+        if not len(parts[1]):
+            parts[:2] = _hold_out_validation(parts[0], labels, plan)
+    elif kind == "scaffold":
+        assert graph.groups is not None
+        shares = [float(share) for share in plan.fractions or GROUP_FRACTIONS]
+        folds = plan.folds or (1 if graph.has_ordered_groups else DEFAULT_FOLDS)
+        details = (plan.folds, shares, graph.has_ordered_groups)
+        plan.check_fold(folds)
+        parts = _by_group(items, graph.groups.numpy()[items], shares, plan, graph.has_ordered_groups)
     elif kind == "kfold":
         folds = details = plan.folds or DEFAULT_FOLDS
         parts = _k_fold(items, labels, folds, plan)
@@ -112,7 +128,10 @@ def cut(items: np.ndarray, fractions: Sequence[float]) -> list[np.ndarray]:
 def _choose_kind(graph: Graph, plan: SplitPlan) -> str:
     if plan.fractions and plan.folds:
         raise HoplabError("Both data.fractions and data.folds are set. Set one of them to null.")
+    if plan.labels_per_class and graph.label_columns:
+        raise HoplabError("data.labels_per_class needs a single label column. Use data.fractions.")
     for kind, applies in [
+        ("scaffold", graph.groups is not None and not plan.labels_per_class),
         ("fractions", plan.fractions),
         ("kfold", plan.folds),
         ("per_class", plan.labels_per_class),
@@ -146,8 +165,46 @@ def _k_fold(items: np.ndarray, labels: np.ndarray, folds: int, plan: SplitPlan) 
     plan.check_fold(folds)
     grouped = _group_by_class(items, labels, np.random.default_rng(plan.seed))
     is_test = np.arange(len(grouped)) % folds == plan.fold
-    rest = _interleave_classes(grouped[~is_test], labels, np.random.default_rng([plan.seed, plan.fold, 1]))
-    return [*cut(rest, [1 - _VALIDATION_SHARE, _VALIDATION_SHARE]), grouped[is_test]]
+    return [*_hold_out_validation(grouped[~is_test], labels, plan), grouped[is_test]]
+
+
+def _hold_out_validation(items: np.ndarray, labels: np.ndarray, plan: SplitPlan) -> list[np.ndarray]:
+    mixed = _interleave_classes(items, labels, np.random.default_rng([plan.seed, plan.fold, 1]))
+    return cut(mixed, [1 - _VALIDATION_SHARE, _VALIDATION_SHARE])
+
+
+def _by_group(
+    items: np.ndarray, groups: np.ndarray, shares: Sequence[float], plan: SplitPlan, is_ordered: bool
+) -> list[np.ndarray]:
+    """Keep each group whole. Groups are dealt in turn, each to the first stage that has room for it."""
+    _, first, group, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    if plan.folds:
+        fold = _deal_evenly(sizes, plan.folds, np.random.default_rng(plan.seed))[group]
+        is_test, is_val = fold == plan.fold, fold == (plan.fold + 1) % plan.folds
+        return [items[~is_test & ~is_val], items[is_val], items[is_test]]
+    room = np.array(shares) * len(items)
+    if is_ordered:  # as MoleculeNet does
+        order = np.lexsort((first, sizes))[::-1]
+    else:  # a large group would be most of a held-out stage, so those go first
+        order = plan.generator().permutation(len(sizes))
+        order = order[np.argsort(2 * sizes[order] <= room[1:].min(), kind="stable")]
+    stage, filled, limits = np.full(len(sizes), -1), np.zeros(len(STAGES)), room.cumsum() + 1e-6
+    for chosen in order:
+        fits = filled.cumsum() + sizes[chosen] <= limits
+        if fits.any():
+            stage[chosen] = fits.argmax()
+            filled[stage[chosen]] += sizes[chosen]
+    return [items[stage[group] == n] for n in range(len(STAGES))]
+
+
+def _deal_evenly(sizes: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """Each group's fold: from the largest group down, the fold that has the fewest items."""
+    order = rng.permutation(len(sizes))
+    fold, filled = np.empty(len(sizes), dtype=int), np.zeros(folds)
+    for chosen in order[np.argsort(-sizes[order], kind="stable")]:
+        fold[chosen] = filled.argmin()
+        filled[fold[chosen]] += sizes[chosen]
+    return fold
 
 
 def _per_class(items: np.ndarray, labels: np.ndarray, names: list[str], plan: SplitPlan) -> list[np.ndarray]:

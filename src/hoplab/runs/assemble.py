@@ -16,11 +16,12 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
 from hoplab.config.keys import Config
+from hoplab.data.features import STRUCTURES
 from hoplab.data.graph import Graph
 from hoplab.data.problem import Preparation
 from hoplab.data.sources import as_graph, load_graph
 from hoplab.data.splits import SplitPlan
-from hoplab.errors import HoplabError
+from hoplab.errors import HoplabError, unknown
 from hoplab.models import Encoder
 from hoplab.models.factory import LayerFactory
 from hoplab.runs.job import Job
@@ -30,16 +31,28 @@ from hoplab.tasks.task import Task, Training
 
 _NAMING = ("name", "_target_")
 _SPLIT_KEYS = tuple(entry.name for entry in fields(SplitPlan))
-_PREPARATION_KEYS = (*_SPLIT_KEYS, "batch_size", "normalize", "pre_transform", "transform")
+_PREPARATION_KEYS = (
+    *_SPLIT_KEYS,
+    "split_file",
+    "batch_size",
+    "normalize",
+    "structure",
+    "pre_transform",
+    "transform",
+)
 
 
 def build_task(job: Job) -> Task:
-    config = job.config
+    return task_for(job.config, load_source(job))
+
+
+def task_for(config: Config, source: Graph) -> Task:
     task_type = locate(config["task"]["_target_"])
-    source = load_source(job)
     # Random transforms belong to the data, so every model and seed meets the same ones.
     seed_globally(config["data"]["seed"])
     problem = task_type.pose(source, build_preparation(config["data"]))
+    if config["data"].get("split_file") and problem.split.kind != "public":
+        raise HoplabError(f"data.split_file does not apply to task={config['task']['name']}. Leave it out.")
     training = Training(
         partial(build_optimizer, config["optimizer"]), config["data"]["batch_size"], config["seed"]
     )
@@ -53,13 +66,18 @@ def build_task(job: Job) -> Task:
 
 
 def load_source(job: Job) -> Graph:
-    if job.data is not None:
-        graph = as_graph(job.data)
-        graph.check()
-        return graph
     source = {key: value for key, value in job.config["data"].items() if key not in _PREPARATION_KEYS}
-    # Only a sweep keeps data in memory: a notebook must see a file that was edited between two runs.
-    return _load_once(json.dumps(source)) if job.in_sweep else _load(source)
+    if job.data is not None:
+        graph = as_graph(job.data, _options(source) if source["_target_"].endswith("in_python") else None)
+        graph.check()
+    else:
+        # Only a sweep keeps data in memory: a notebook must see a file that was edited between two runs.
+        graph = _load_once(json.dumps(source)) if job.in_sweep else _load(source)
+    if split_file := job.config["data"].get("split_file"):
+        from hoplab.data.files.folds import with_folds
+
+        return with_folds(graph, Path(str(split_file)).expanduser())
+    return graph
 
 
 def build_preparation(data: Config) -> Preparation:
@@ -73,7 +91,15 @@ def build_preparation(data: Config) -> Preparation:
         return built
 
     plan = SplitPlan(**{key: data[key] for key in _SPLIT_KEYS})
-    return Preparation(plan, data["normalize"], transforms("pre_transform"), transforms("transform"))
+    if data.get("split_file"):
+        if plan.fractions or plan.folds:
+            raise HoplabError("data.split_file gives the split. Leave out data.fractions and data.folds.")
+        plan = SplitPlan(plan.fold, plan.seed)
+    if (structure := data.get("structure", STRUCTURES[0])) not in STRUCTURES:
+        raise unknown("data.structure", structure, STRUCTURES)
+    return Preparation(
+        plan, data["normalize"], transforms("pre_transform"), transforms("transform"), structure
+    )
 
 
 def build_encoder(model: Config, graph: Graph, out_channels: int | None) -> Encoder:

@@ -1,5 +1,6 @@
 """Graph classification."""
 
+import torch
 from torch import Tensor
 
 from hoplab.data.batches import Batch
@@ -7,7 +8,7 @@ from hoplab.data.graph import Graph
 from hoplab.data.loaders import Loader, graph_batches
 from hoplab.data.problem import Preparation, Problem, classification_problem
 from hoplab.models.readout import Readout
-from hoplab.tasks.metrics import ClassificationScores
+from hoplab.tasks.metrics import class_scores
 from hoplab.tasks.task import EncoderFactory, Task, Training
 
 
@@ -22,9 +23,12 @@ class GraphTask(Task):
         pooling: str = "mean",
         readout_layers: int = 1,
     ) -> None:
-        classes = problem.graph.num_classes
-        super().__init__(problem, training, make_encoder(None), ClassificationScores(classes), "acc")
-        self.readout = Readout(self.encoder.out_channels, classes, pooling, readout_layers)
+        graph = problem.graph
+        # Assays are mostly unbalanced, and their published scores are AUROCs.
+        is_assay = graph.label_columns or (problem.source.encoding or {}).get("is_molecular")
+        metric = "auroc" if is_assay and set(graph.class_counts) == {2} else "acc"
+        super().__init__(problem, training, make_encoder(None), class_scores(graph.class_counts), metric)
+        self.readout = Readout(self.encoder.out_channels, graph.num_classes, pooling, readout_layers)
 
     @staticmethod
     def pose(source: Graph, steps: Preparation) -> Problem:
@@ -34,6 +38,10 @@ class GraphTask(Task):
         ids = self.problem.split[stage]
         seed = self.settings.seed if stage == "train" else None
         return graph_batches(self.slicer, ids, self.share, self.settings.batch_size or len(ids), seed)
+
+    def item_logits(self, items: Tensor) -> Tensor:
+        batches = map(self.slicer.graphs, items.split(self.settings.batch_size or len(items)))
+        return torch.cat([self.readout(self.encode(inputs), members) for inputs, members in batches])
 
     def forward(self, batch: Batch) -> Tensor:
         return self.readout(self.encode(batch.inputs), batch.members)

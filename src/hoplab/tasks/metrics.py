@@ -1,6 +1,8 @@
 """Scores of a whole evaluation: pure functions under thin torchmetrics classes that gather across ranks."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from statistics import fmean
 
 import torch
 from torch import Tensor
@@ -59,6 +61,11 @@ class Scores(Metric):
     def names(self) -> list[str]:
         raise NotImplementedError
 
+    def update(self, logits: Tensor, y: Tensor, loss: Tensor) -> None:
+        self.loss += loss
+        self.scores.append(logits)
+        self.labels.append(y)
+
 
 class ClassificationScores(Scores):
     confusion: Tensor
@@ -76,9 +83,9 @@ class ClassificationScores(Scores):
 
     def update(self, logits: Tensor, y: Tensor, loss: Tensor) -> None:
         self.loss += loss
-        self.confusion += multiclass_confusion_matrix(logits, y, self.num_classes, validate_args=False)
+        self.confusion += _confusion(logits, y)
         if self.num_classes == 2:
-            self.scores.append(logits[:, 1].double() - logits[:, 0].double())
+            self.scores.append(_margin(logits))
             self.labels.append(y)
 
     def compute(self) -> dict[str, float]:
@@ -89,6 +96,44 @@ class ClassificationScores(Scores):
         return result | {"loss": self.loss.item() / self.confusion.sum().item()}
 
 
+class ColumnScores(Scores):
+    """For several label columns: the mean of their scores, each over the items that have that label."""
+
+    def __init__(self, class_counts: Sequence[int]) -> None:
+        super().__init__()
+        self.class_counts = list(class_counts)
+
+    @property
+    def names(self) -> list[str]:
+        return ["acc", "f1", *(["auroc", "ap"] if 2 in self.class_counts else []), "loss"]
+
+    def compute(self) -> dict[str, float]:
+        y, found = dim_zero_cat(self.labels), defaultdict(list)
+        for logits, labels in zip(
+            dim_zero_cat(self.scores).split(self.class_counts, dim=1), y.T, strict=True
+        ):
+            logits, labels = logits[labels >= 0], labels[labels >= 0]
+            if len(labels):
+                scores = confusion_scores(_confusion(logits, labels))
+                if logits.shape[1] == 2:
+                    scores |= ranking_scores(_margin(logits), labels)
+                for name, value in scores.items():
+                    found[name].append(value)
+        return {name: fmean(values) for name, values in found.items()} | {"loss": self.loss.item() / len(y)}
+
+
+def class_scores(class_counts: Sequence[int]) -> Scores:
+    return ClassificationScores(class_counts[0]) if len(class_counts) == 1 else ColumnScores(class_counts)
+
+
+def _confusion(logits: Tensor, y: Tensor) -> Tensor:
+    return multiclass_confusion_matrix(logits, y, logits.shape[1], validate_args=False)
+
+
+def _margin(logits: Tensor) -> Tensor:
+    return logits[:, 1].double() - logits[:, 0].double()
+
+
 class LinkScores(Scores):
     def __init__(self, hits: Sequence[int]) -> None:
         super().__init__()
@@ -97,11 +142,6 @@ class LinkScores(Scores):
     @property
     def names(self) -> list[str]:
         return ["auroc", "ap", "mrr", *(f"hits@{k}" for k in self.hits), "loss"]
-
-    def update(self, logits: Tensor, y: Tensor, loss: Tensor) -> None:
-        self.loss += loss
-        self.scores.append(logits)
-        self.labels.append(y)
 
     def compute(self) -> dict[str, float]:
         y = dim_zero_cat(self.labels)

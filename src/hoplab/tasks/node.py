@@ -6,7 +6,7 @@ from hoplab.data.batches import Batch
 from hoplab.data.graph import Graph
 from hoplab.data.loaders import Loader, node_batches
 from hoplab.data.problem import Preparation, Problem, classification_problem
-from hoplab.tasks.metrics import ClassificationScores
+from hoplab.tasks.metrics import class_scores
 from hoplab.tasks.task import EncoderFactory, Task, Training
 
 
@@ -14,10 +14,12 @@ class NodeTask(Task):
     unit = "nodes"
 
     def __init__(self, problem: Problem, training: Training, make_encoder: EncoderFactory) -> None:
-        classes = problem.graph.num_classes
+        graph = problem.graph
         # Two-class graphs are mostly unbalanced, and their published scores are AUROCs.
-        metric = "auroc" if classes == 2 else "acc"
-        super().__init__(problem, training, make_encoder(classes), ClassificationScores(classes), metric)
+        metric = "auroc" if set(graph.class_counts) == {2} else "acc"
+        super().__init__(
+            problem, training, make_encoder(graph.num_classes), class_scores(graph.class_counts), metric
+        )
 
     @staticmethod
     def pose(source: Graph, steps: Preparation) -> Problem:

@@ -1,11 +1,12 @@
 """What all tasks share: the steps, the optimizer and one row of results per epoch."""
 
+import copy
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import pytorch_lightning as pl
 import torch
@@ -14,9 +15,11 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from hoplab.data.batches import Batch, Slicer, Subgraph
-from hoplab.data.graph import Graph
+from hoplab.data.graph import UNLABELLED, Graph
 from hoplab.data.loaders import Loader, Share
 from hoplab.data.problem import Preparation, Problem
+from hoplab.data.stored import store_graph
+from hoplab.data.summary import summarize
 from hoplab.errors import HoplabError
 from hoplab.models import Encoder
 from hoplab.tasks.metrics import Scores
@@ -57,7 +60,11 @@ class Task(pl.LightningModule):
         raise NotImplementedError
 
     def summed_loss(self, logits: Tensor, y: Tensor) -> Tensor:
-        return F.cross_entropy(logits, y, reduction="sum")
+        if y.dim() == 1:
+            return F.cross_entropy(logits, y, reduction="sum")
+        columns = zip(logits.split(self.problem.graph.class_counts, dim=1), y.T, strict=True)
+        losses = [F.cross_entropy(*column, ignore_index=UNLABELLED, reduction="sum") for column in columns]
+        return torch.stack(losses).mean()
 
     def describe(self, name: str) -> str:
         """What is printed before training."""
@@ -66,10 +73,33 @@ class Task(pl.LightningModule):
         kind = {"fractions": "random split", "per_class": "random split by class", "kfold": "k-fold"}
         which = f", data.fold={split.fold} of {split.folds}" if split.folds > 1 else ""
         how = kind.get(split.kind, f"{split.kind} split") + which
-        return f"{name}: {self.problem.graph.describe()}; {sizes} {self.unit} ({how})"
+        source = self.problem.source
+        if split.kind == "public" and not source.is_shipped:
+            how = f"given split{which}"
+        shown = source if source.notes and source.x is None else self.problem.graph
+        return "\n".join([*summarize(source), f"{name}: {shown.describe()}; {sizes} {self.unit} ({how})"])
 
     def store_data(self, folder: Path) -> None:
         """Put into a starting run's folder what it takes to use the model without the original data."""
+        if not self.problem.source.is_shipped:
+            store_graph(self.problem.source, folder)
+
+    def on(self, problem: Problem) -> Self:
+        """The same weights, applied to other data."""
+        task = copy.copy(self)
+        task.problem = problem
+        vars(task).pop("slicer", None)
+        return task
+
+    def node_outputs(self, nodes: Tensor | None = None) -> Tensor:
+        """The encoder's outputs for `nodes`, or for all nodes."""
+        return self.encode(
+            self.slicer.whole() if nodes is None else self.slicer.around(nodes, training=False)
+        )
+
+    def item_logits(self, items: Tensor) -> Tensor:
+        """The logits of these nodes or graphs, computed just as evaluation does."""
+        return self.node_outputs(items)
 
     def encode(self, inputs: Subgraph) -> Tensor:
         out = self.encoder(inputs.x, inputs.blocks)

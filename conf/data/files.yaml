@@ -1,0 +1,24 @@
+# Your own tables or graph file. docs/own-data.md describes each option; null leaves it to the reader.
+name: files
+_target_: hoplab.data.files.sources.files
+edges: null
+nodes: null
+graphs: null
+graph: null
+source: null
+target: null
+id: null
+graph_id: null
+header: null
+decimal: null
+unknown: error
+repeated: error
+label: null
+features: null
+ignore: null
+categories: null
+split: null
+weight: null
+edge_features: null
+directed: null
+missing: null

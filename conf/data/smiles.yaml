@@ -1,0 +1,16 @@
+# Your own molecules: a table with a column of SMILES. docs/own-data.md describes each option.
+defaults:
+  - _self_
+  - override /task@_global_.task: graph
+
+name: smiles
+_target_: hoplab.data.files.sources.smiles
+path: null
+smiles: null
+id: null
+label: null
+ignore: null
+split: null
+scaffolds: shuffled
+missing: null
+header: null
