@@ -2,7 +2,7 @@
 task:
   name: link
   _target_: hoplab.tasks.LinkTask
-  decoder: dot
+  decoder: cosine
   embedding_channels: 64
   hits: [10, 20, 50, 100]
 model:

@@ -161,7 +161,7 @@ def _is_logged_in() -> bool:
 
 
 def _confusion_chart(confusion: dict[str, Any]) -> Any:
-    """A plain figure: W&B's own chart needs an artifact, which waits for the server and lives outside `out`."""
+    """A plain figure, as W&B's own chart needs an artifact, and logging one waits for the server."""
     import wandb
     from plotly.graph_objects import Figure
 
