@@ -98,7 +98,12 @@ class EmbedTask(Task):
         nodes = hold_out_nodes(walker, seed)
         split = split_items(graph, steps.plan) if graph.y is not None and graph.num_classes > 1 else nodes
         return EmbedProblem(
-            with_features(graph, steps.normalize), split, source, walker=walker, nodes=nodes, seed=seed
+            with_features(graph, steps.normalize, steps.structure),
+            split,
+            source,
+            walker=walker,
+            nodes=nodes,
+            seed=seed,
         )
 
     def describe(self, name: str) -> str:
@@ -127,7 +132,7 @@ class EmbedTask(Task):
 
     def embed(self) -> Tensor:
         """A vector for each node, or in a collection for each graph."""
-        nodes, node_ptr = self.encode(self.slicer.whole()), self.problem.graph.node_ptr
+        nodes, node_ptr = self.node_outputs(), self.problem.graph.node_ptr
         return nodes if node_ptr is None else self.pool(nodes, Ranges.between(node_ptr.int().to(self.device)))
 
     def on_test_epoch_end(self) -> None:
@@ -136,6 +141,6 @@ class EmbedTask(Task):
         if self.problem.is_labelled and self.share.rank == 0:
             assert graph.y is not None
             results, self.scores.last_confusion = score_embeddings(
-                self.embed(), graph.y, self.problem.split, graph.num_classes, self.settings.seed
+                self.embed(), graph.y, self.problem.split, graph.class_counts, self.settings.seed
             )
             self.results = results | self.results
