@@ -56,7 +56,7 @@ def assemble(reading: Reading, tables: Tables) -> dict[str, Any]:
     split = read_split(reading, items.table)
     fields["public_splits"] = tables.public_splits if split is None else split
     fields |= _labels(reading, tables, items.table)
-    fields |= feature_fields(reading, nodes.table, matrices)
+    fields |= feature_fields(reading, nodes.table, matrices, None if keys.node_graph else fields.get("y"))
     fields |= edge_fields(reading, tables.edges, ends, len(nodes.table), tables.is_directed)
     if tables.nodes is None:
         reading.forget(nodes.table)

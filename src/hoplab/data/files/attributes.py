@@ -1,9 +1,11 @@
 """Which columns and matrices become features, in training and for new data."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from hoplab.data.files.encoders import (
     Block,
@@ -21,12 +23,18 @@ from hoplab.data.files.tables import Table
 from hoplab.errors import HoplabError
 from hoplab.sparse import Features
 
+_MIN_ROWS_TO_JUDGE = 20
+
 Encoded = list[tuple[Encoder, Block]]
 
 
-def feature_fields(reading: Reading, nodes: Table, matrices: Mapping[str, Block]) -> dict[str, Any]:
+def feature_fields(
+    reading: Reading, nodes: Table, matrices: Mapping[str, Block], y: Tensor | None
+) -> dict[str, Any]:
     """The feature fields of a `Graph`. Call it last, when ids, labels and the split have their columns."""
     columns = _encode(reading, nodes, "nodes") if reading.fitted else _fit_node_columns(reading, nodes)
+    if y is not None and y.dim() == 1 and not reading.fitted and reading.options.feature_columns is None:
+        columns = [entry for entry in columns if not _drop_as_label_copy(reading, nodes, entry, y.numpy())]
     whole = _encode_matrices(reading, matrices)
     reading.encoding["nodes"] = [to_plain(encoder) for encoder, _ in columns]
     reading.encoding["matrices"] = [to_plain(encoder) for encoder, _ in whole]
@@ -59,6 +67,30 @@ def _fit_node_columns(reading: Reading, nodes: Table) -> Encoded:
     if any(nodes.header):  # so that the order of the columns makes no difference
         chosen.sort(key=lambda position: nodes.names[position].casefold())
     return _fit(reading, nodes, chosen, asked is not None, reading.selected(nodes, "categories"))
+
+
+def _drop_as_label_copy(reading: Reading, nodes: Table, entry: tuple[Encoder, Block], y: np.ndarray) -> bool:
+    """A column that pairs off with the classes is a second label if it is named so, as topic_code is."""
+    encoder, block = entry
+    labelled, classes = y >= 0, y.max() + 1
+    if labelled.sum() < _MIN_ROWS_TO_JUDGE or block.shape[1] > classes + 1:
+        return False
+    values, codes = np.unique((block @ np.arange(1.0, block.shape[1] + 1))[labelled], return_inverse=True)
+    if len(values) != classes or len(np.unique(codes * classes + y[labelled])) != classes:
+        return False
+    [label] = reading.encoding["labels"]
+    if _words(encoder.name) & (_words(label) | {"label", "class", "target"}):
+        reading.describe(nodes, [nodes.names.index(encoder.name)], "left out (repeats the label)")
+        return True
+    reading.remarks.append(
+        f"Column {encoder.name!r} gives the label away. Unless it is known beforehand, add "
+        f"data.ignore={encoder.name}."
+    )
+    return False
+
+
+def _words(name: str) -> set[str]:
+    return {word.casefold() for word in re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+", name)}
 
 
 def _fit(

@@ -2,6 +2,8 @@
 
 import json
 import re
+import shlex
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,8 +34,16 @@ _STYLES = {"point": (".", _number_pattern(".", ",")), "comma": (",", _number_pat
 
 def name_key(text: str) -> str:
     """Spellings of one class or category share a key: Yes and YES, or 1 and 1.0."""
+    text = unicodedata.normalize("NFKC", text).removesuffix(".") or text
     whole = re.fullmatch(r"(-?\d+)[.,]0{1,2}", text)
     return whole[1] if whole else text.casefold() if len(text) > 1 else text
+
+
+def missing_option(value: str) -> str:
+    """What to type so that `value` is a gap."""
+    if re.fullmatch(r"[A-Za-z]+", value):
+        return f"data.missing=[{value}]"
+    return shlex.quote(f"data.missing=[{json.dumps(value, ensure_ascii=False)}]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +65,7 @@ class Column:
         """The different values, with "" for any gap, after the index of each row's value among them."""
         codes, values = pd.factorize(self.table.text(self.position))
         gaps = GAP_WORDS | {name_key(str(word)).casefold() for word in self.options.missing or []}
-        return codes, ["" if name_key(value) in gaps else value for value in values]
+        return codes, ["" if name_key(value).casefold() in gaps else value for value in values]
 
     @property
     def text(self) -> np.ndarray:
@@ -73,7 +83,7 @@ class Column:
                 return vectors[codes]
         if not required and any(re.match(_CODE, value) for value in values):
             return None
-        spelled = [value.casefold() for value in values]
+        spelled = [unicodedata.normalize("NFKC", value).casefold() for value in values]
         readings = {style: np.array([_read_number(text, style) for text in spelled]) for style in _STYLES}
         fitting = {style: numbers for style, numbers in readings.items() if not np.isinf(numbers).any()}
         if fitting:
@@ -85,7 +95,7 @@ class Column:
             other = "" if required else f", or data.categories={self.name} if the values are names"
             raise HoplabError(
                 f"{self.title} should hold numbers, but has {odd!r}. Mend that cell, or add "
-                f"data.missing=[{odd}] if it marks a gap{other}."
+                f"{missing_option(odd)} if it marks a gap{other}."
             )
         return None
 

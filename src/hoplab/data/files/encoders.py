@@ -163,8 +163,9 @@ def is_id_name(name: str) -> bool:
 
 def fit_column(column: Column, is_asked_for: bool, is_category: bool) -> tuple[Encoder, Block] | str:
     """The column's encoder and features, or the reason to leave it out."""
-    names_things = is_id_name(column.name) and not is_asked_for
-    numbers = None if is_category or names_things else column.numbers()
+    if is_id_name(column.name) and not is_asked_for and not is_category:
+        return "id-like"
+    numbers = None if is_category else column.numbers()
     if numbers is not None:
         filled = numbers[~np.isnan(numbers).all(1)]
         if not len(filled):

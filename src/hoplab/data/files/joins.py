@@ -150,15 +150,25 @@ def resolve(reading: Reading, mentions: Sequence[Keyed], keyed: Keyed, what: str
     lost = (places < 0).any(axis=0)
     if not lost.any():
         return places
-    row, table = int(lost.argmax()), mentions[0].table
-    example = mentions[int(places[:, row].argmin())].show(row)
-    rows = f"{counted(int(lost.sum()), 'row')} of {table.title}"
-    where = f"column {keyed.table.names[keyed.key[-1]]!r} of {keyed.table.title}"
+    table = mentions[0].table
+    is_blank = np.stack([~table.array(mention.is_filled) for mention in mentions])
+    is_unknown = (places < 0) & ~is_blank
+    strangers, causes = int(is_unknown.any(axis=0).sum()), []
+    if strangers:
+        row, end = np.argwhere(is_unknown.T)[0]
+        column = f"column {keyed.table.names[keyed.key[-1]]!r} of {keyed.table.title}"
+        example = mentions[end].show(row)
+        causes.append(f"{counted(strangers, 'row')} with a {what} that is not in {column}, such as {example}")
+    if blank := int(lost.sum()) - strangers:
+        causes.append(f"{counted(blank, 'row')} with a blank {what}")
+    problem = f"{table.title} has {', and '.join(causes)}."
     if reading.options.unknown == "error" or lost.all():
-        other = ", or name the column of ids with data.id" if what == "node" else ""
-        raise HoplabError(
-            f"In {rows}, a {what} is blank or is not in {where}, such as {example}. Add data.unknown=drop to "
-            f"leave those rows out or data.unknown=add to add the {what}s{other}."
-        )
-    reading.remarks.append(f"Left out {rows} with an unknown {what}, such as {example}.")
+        fixes = ["Add data.unknown=drop to leave those rows out"]
+        if strangers:
+            fixes += [
+                f"data.unknown=add to add the {what}s",
+                *["data.id to use other ids"] * (what == "node"),
+            ]
+        raise HoplabError(f"{problem} {', or '.join(fixes)}.")
+    reading.remarks.append(f"{problem} Left them out.")
     return places

@@ -89,8 +89,10 @@ def _sample(path: Path) -> list[str]:
 
 def _split_best(lines: list[str]) -> tuple[str, int, list[_Row]]:
     """The separator under which most rows agree on a width. Spaces count only if nothing else does."""
-    is_lined_up = any(re.search(r"^ +\S|\S  +\S| \t|\t |\S $", line) for line in lines if line[0] not in "#%")
-    for separators in (["\t", ";", "|", ","], [BLANKS if is_lined_up else " "]):
+    is_lined_up = any(re.search(r"^ |  |\t| $", line) for line in lines if line[0] not in "#%")
+    # In a list of numbers, tabs and spaces may take turns.
+    marks = ";|," if any(re.fullmatch(r" *\d+( +[\d.]+)+\s*", line) for line in lines) else "\t;|,"
+    for separators in (marks, [BLANKS if is_lined_up else " "]):
         fits = []
         for separator in separators:
             rows = _split(lines, separator)

@@ -35,7 +35,9 @@ Database = duckdb.DuckDBPyConnection
 MAX_COLUMNS = 20_000
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _SHOWN_COLUMNS = 15
-_UNUSED = "\x1f"  # a character that no table holds
+_TOTAL = "(?i)(grand )?totals?:?"
+# Characters that no table holds, for settings that DuckDB cannot switch off.
+_NO_SEPARATOR, _NO_NULL = "\x1f", "\x1e"
 
 
 @contextmanager
@@ -154,9 +156,15 @@ def read_table(db: Database, name: str | Path, known: Collection[str], has_heade
             table = _read_text(db, path, find_layout(path, known, has_header))
     except duckdb.Error as error:
         cause = re.split(r"Possible (?:fixes|Solution)|\n\n|LINE 1", str(error).partition("Error: ")[2])[0]
+        if "state machine" in cause:
+            cause = "it mixes kinds of line ends, or has a stray quote."
         raise HoplabError(f"Cannot read {path}: {' '.join(cause.split())[:300]} Mend the file.") from None
     if not len(table):
         raise HoplabError(f"{path} has no rows. Check that it is the right file.")
+    if table.value("min(rowid)", f"regexp_full_match(c0, '{_TOTAL}')") == len(table) - 1:
+        raise HoplabError(
+            f"{path} ends in a row named Total. Remove it if it sums the others, or move it up."
+        )
     return table
 
 
@@ -190,7 +198,7 @@ def _read_text(db: Database, path: Path, layout: Layout) -> Table:
     settings = {
         "path": _literal(path),
         "columns": dict.fromkeys(["line"] if is_lined_up else cells, "VARCHAR"),
-        "separator": _UNUSED if is_lined_up else layout.separator,
+        "separator": _NO_SEPARATOR if is_lined_up else layout.separator,
         "quote": "" if is_lined_up else '"',
         "skip": layout.skip,
         "compression": "gzip" if is_gzipped(path) else "none",
@@ -198,7 +206,7 @@ def _read_text(db: Database, path: Path, layout: Layout) -> Table:
     }
     rows = f"""read_csv($path, columns = $columns, delim = $separator, quote = $quote, escape = $quote,
         skip = $skip, compression = $compression, header = false, auto_detect = false, null_padding = true,
-        nullstr = '{_UNUSED}', parallel = false, max_line_size = {MAX_LINE_BYTES},
+        nullstr = '{_NO_NULL}', parallel = false, max_line_size = {MAX_LINE_BYTES},
         buffer_size = {2 * MAX_LINE_BYTES}, hive_partitioning = false)"""
     if is_lined_up:
         words = ", ".join(f"trim(words[{n + 1}], '\"') AS {cell}" for n, cell in enumerate(cells))
@@ -214,8 +222,8 @@ def _read_text(db: Database, path: Path, layout: Layout) -> Table:
     table = Table(db, _create(db, query, settings), str(path), header, layout.separator, layout.titles)
     if ragged := table.value("ragged", "ragged IS NOT NULL"):
         raise HoplabError(
-            f"{path} has {width} columns, but the row {ragged.replace(_UNUSED, ' ')!r} does not. Mend or "
-            "remove that row, and put quotes around text that holds the separator."
+            f"{path} has {width} columns, but the row {ragged.replace(_NO_SEPARATOR, ' ')!r} does not. "
+            "Mend or remove that row, and put quotes around text that holds the separator."
         )
     while width > 1 and not header[width - 1] and not table.value(f"count(c{width - 1})"):
         width -= 1

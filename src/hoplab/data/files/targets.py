@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hoplab.data.files.cells import Column, name_key
+from hoplab.data.files.cells import Column, missing_option, name_key
 from hoplab.data.files.layout import plain
 from hoplab.data.files.reading import USUAL_NAMES, Reading, counted, listed
 from hoplab.data.files.tables import Table
@@ -146,6 +146,6 @@ def _to_classes(column: Column, classes: list[str]) -> np.ndarray:
         if name_key(value) not in places:
             raise HoplabError(
                 f"{column.title} has the class {value[:40]!r}, but the run knows only {listed(classes)}. "
-                f"Mend it, or add data.missing=[{value[:40]}] to leave those rows out."
+                f"Mend it, or add {missing_option(value[:40])} to leave those rows out."
             )
     return np.array([places[name_key(value)] for value in values], dtype=np.int64)[codes]
