@@ -1,6 +1,6 @@
 """Battaglia et al. (2018), "Relational inductive biases, deep learning, and graph networks"."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -16,9 +16,7 @@ from hoplab.models.layer import Layer
 from hoplab.models.options import whole_number
 from hoplab.models.projection import first_rows
 from hoplab.models.stem import StemEncoder
-from hoplab.sparse import REDUCTIONS, Adjacency, Features, SparseMatrix, to_dense
-
-Reduction = Callable[[SparseMatrix, Tensor], Tensor]
+from hoplab.sparse import REDUCTIONS, Adjacency, Features, Reduction, to_dense
 
 
 @dataclass

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-import torch
 from torch import Tensor, nn
 
 from hoplab.errors import choose
-from hoplab.sparse import Pattern, weighted_sum
+from hoplab.sparse import Pattern, SparseMatrix, row_max, weighted_sum
 
 
 def _sum(x: Tensor, members: Pattern) -> Tensor:
@@ -18,7 +17,7 @@ def _mean(x: Tensor, members: Pattern) -> Tensor:
 
 
 def _max(x: Tensor, members: Pattern) -> Tensor:
-    return torch.embedding_bag(x, members.col, members.ptr, False, 2, False, None, True)[0]
+    return row_max(SparseMatrix.of_ones(members), x)
 
 
 POOLINGS: dict[str, Callable[[Tensor, Pattern], Tensor]] = {"mean": _mean, "sum": _sum, "max": _max}

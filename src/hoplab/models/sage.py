@@ -46,4 +46,4 @@ class SAGE(Layer):
             return self.lin_l.aggregate(x, adjacency)
         if self.lstm:
             return self.lin_l(self.lstm(x, adjacency))
-        return self.lin_l(row_max(adjacency, self.lin(x).relu_() if self.lin else to_dense(x)))
+        return self.lin_l(adjacency.reduce(row_max, self.lin(x).relu_() if self.lin else to_dense(x)))

@@ -8,7 +8,7 @@ from hoplab.sparse.matrix import Features, SparseMatrix, compact, to_dense
 from hoplab.sparse.pairs import pair_dot
 from hoplab.sparse.pattern import Pattern, Ranges
 from hoplab.sparse.product import weighted_sum
-from hoplab.sparse.reductions import REDUCTIONS, row_max
+from hoplab.sparse.reductions import REDUCTIONS, Reduction, row_max
 
 __all__ = [
     "REDUCTIONS",
@@ -16,6 +16,7 @@ __all__ = [
     "Features",
     "Pattern",
     "Ranges",
+    "Reduction",
     "SparseMatrix",
     "compact",
     "dropout",

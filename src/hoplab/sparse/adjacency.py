@@ -11,6 +11,7 @@ from torch import Tensor
 
 from hoplab.sparse.matrix import SparseMatrix
 from hoplab.sparse.pattern import Pattern, Ranges, check_size, host
+from hoplab.sparse.reductions import Reduction
 
 
 @dataclass(eq=False)
@@ -25,6 +26,7 @@ class Adjacency(SparseMatrix):
     node_ptr: Tensor | None = None
     # Features that this adjacency meets in every epoch. Their aggregate is computed once.
     constant_input: Tensor | None = field(default=None, init=False, repr=False)
+    _constant_aggregates: dict[Reduction, Tensor] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def merged(cls, edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int) -> Self:
@@ -83,7 +85,14 @@ class Adjacency(SparseMatrix):
         return Adjacency.from_scipy(self.to_scipy() != 0)
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        return self._constant_aggregate if x is self.constant_input else super().__matmul__(x)
+        return self.reduce(SparseMatrix.__matmul__, x)
+
+    def reduce(self, reduction: Reduction, x: Tensor) -> Tensor:
+        if x is not self.constant_input:
+            return reduction(self, x)
+        if reduction not in self._constant_aggregates:
+            self._constant_aggregates[reduction] = reduction(self, x)
+        return self._constant_aggregates[reduction]
 
     def select_targets(self, nodes: Tensor) -> "Adjacency":
         pattern, entries = self.pattern.select_rows(nodes)
@@ -99,11 +108,6 @@ class Adjacency(SparseMatrix):
             None if part is None else part.to(device) for part in (self.edge_attr, self.node_ptr)
         )
         return replace(super().to(device), edge_attr=edge_attr, node_ptr=node_ptr)
-
-    @cached_property
-    def _constant_aggregate(self) -> Tensor:
-        assert self.constant_input is not None
-        return super().__matmul__(self.constant_input)
 
 
 def receptive_field(adjacency: Adjacency, targets: Tensor, hops: int) -> tuple[Tensor, list[Adjacency]]:

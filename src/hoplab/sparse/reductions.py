@@ -9,6 +9,7 @@ from torch import Tensor
 from hoplab.sparse.matrix import SparseMatrix
 from hoplab.sparse.pattern import Pattern, Ranges
 
+Reduction = Callable[[SparseMatrix, Tensor], Tensor]
 _MAX_MODE = 2
 
 
@@ -52,7 +53,7 @@ class _RowMax(torch.autograd.Function):
         return None, grad.new_zeros(pattern.num_cols + 1, grad.shape[1]).scatter_add_(0, winners, grad)[:-1]
 
 
-REDUCTIONS: dict[str, Callable[[SparseMatrix, Tensor], Tensor]] = {
+REDUCTIONS: dict[str, Reduction] = {
     "sum": row_sum,
     "mean": row_mean,
     "max": row_max,
