@@ -1,0 +1,1 @@
+"""hoplab beside its peers. scripts/benchmark runs it."""

@@ -1,0 +1,91 @@
+"""The shapes that every side trains."""
+
+from dataclasses import dataclass, field, replace
+
+MODELS = ("gcn", "gat", "sage")
+
+
+@dataclass(frozen=True)
+class Case:
+    data: list[str]
+    epochs: int
+    task: str = "node"
+    layers: int = 2
+    hidden: int = 64
+    hidden_by_model: dict[str, int] = field(default_factory=dict)
+    heads: int = 4
+    dropout: float = 0.0
+    input_dropout: float = 0.0
+    attention_dropout: float = 0.0
+    is_deep: bool = False  # batch norm, skip connections and a linear head
+    batch_size: int | None = None
+    fanout: list[int] | None = None
+    # Memory is that of a whole process, so each model of such a case gets one.
+    measures_memory: bool = False
+
+    def shaped_for(self, model: str) -> "Case":
+        return replace(self, hidden=self.hidden_by_model.get(model, self.hidden))
+
+    def overrides(self, model: str) -> list[str]:
+        """The same shape as hoplab's config, with every preset value replaced."""
+        values = {
+            "model": model,
+            "task": self.task,
+            "model.num_layers": self.layers,
+            "model.hidden_channels": self.hidden,
+            "model.dropout": self.dropout,
+            "model.input_dropout": self.input_dropout,
+            "model.norm": "batch" if self.is_deep else "null",
+            "model.residual": self.is_deep,
+            "model.head": self.is_deep,
+            "data.batch_size": self.batch_size,
+            "optimizer.lr": LEARNING_RATE,
+            "optimizer.weight_decay": 0,
+            "trainer.max_epochs": self.epochs,
+            "early_stopping.patience": None,
+        }
+        if self.fanout:
+            values["data.fanout"] = self.fanout
+        if model == "gat":
+            values |= {"model.heads": self.heads, "model.attention_dropout": self.attention_dropout}
+        extra = {"graph": ["task.pooling=mean", "task.readout_layers=1"], "link": ["task.decoder=dot"]}
+        return [
+            *self.data,
+            "~preset",
+            *extra.get(self.task, []),
+            *(f"{key}={value}" for key, value in values.items()),
+        ]
+
+
+LEARNING_RATE = 0.01
+LINK_CHANNELS = 64
+
+
+def _citation(name: str) -> Case:
+    rates = {"dropout": 0.5, "input_dropout": 0.5, "attention_dropout": 0.5}
+    return Case([f"data={name}"], epochs=30, hidden_by_model={"gcn": 16}, heads=8, **rates)
+
+
+def _generated(nodes: int, edges: int) -> Case:
+    sizes = {"num_nodes": nodes, "num_edges": edges, "num_features": 128, "num_classes": 40}
+    data = [
+        "data=generated-nodes",
+        "data.fractions=[0.54,0.18,0.28]",
+        *(f"data.{k}={v}" for k, v in sizes.items()),
+    ]
+    return Case(data, epochs=4, layers=3, hidden=128, dropout=0.5, measures_memory=True)
+
+
+CASES = {
+    "cora": _citation("cora"),
+    "citeseer": _citation("citeseer"),
+    "pubmed": _citation("pubmed"),
+    "photo": Case(["data=photo"], epochs=12, heads=8, dropout=0.5),
+    "minesweeper": Case(["data=minesweeper"], epochs=8, layers=12, dropout=0.2, is_deep=True),
+    "proteins": Case(["data=proteins"], epochs=12, task="graph", layers=3, batch_size=128),
+    "nci1": Case(["data=nci1"], epochs=8, task="graph", layers=3, batch_size=128),
+    "link-cora": Case(["data=cora", "data.normalize=true"], epochs=30, task="link", hidden=128),
+    "large": _generated(169_343, 2_315_598),
+    "dense": _generated(10_000, 2_000_000),
+}
+SAMPLED = {"large-sampled": replace(CASES["large"], epochs=2, batch_size=1024, fanout=[15, 10, 5])}

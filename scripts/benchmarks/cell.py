@@ -1,0 +1,43 @@
+"""One side on one case, in a process of its own. It leaves its results in the case's folder."""
+
+import json
+import statistics
+import sys
+from pathlib import Path
+
+from benchmarks.cases import CASES, SAMPLED, Case
+from hoplab.machine import peak_memory
+
+
+def measure(
+    side: str, case: Case, model: str, folder: Path, device: str, threads: int
+) -> tuple[list[float], float]:
+    if side == "hoplab":
+        from benchmarks import side_hoplab
+
+        return side_hoplab.measure(case, model, folder, device, threads)
+    if side == "DGL":
+        from benchmarks.side_dgl import DGL as peer
+    elif side == "PyG":
+        from benchmarks.side_pyg import PyG as peer
+    else:
+        from benchmarks.side_pyg import TunedPyG as peer
+    return peer(case, model, folder, device).measure()
+
+
+def main(side: str, name: str, folder: str, device: str, threads: str, *models: str) -> None:
+    case = (CASES | SAMPLED)[name]
+    if side == "export":
+        from benchmarks.side_hoplab import export
+
+        return export(case, list(models), Path(folder))
+    for model in models:
+        seconds, loss = measure(side, case.shaped_for(model), model, Path(folder), device, int(threads))
+        peak = sys.modules["torch"].cuda.max_memory_allocated() if device == "cuda" else peak_memory()
+        # The first epoch builds caches on every side.
+        result = {"ms": statistics.median(seconds[1:]) * 1000, "loss": loss, "mb": peak / 2**20}
+        Path(folder, f"{side}-{model}.json").write_text(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
