@@ -17,6 +17,7 @@ out: outputs
 resume: null
 test: true
 threads: null
+check_memory: true
 
 # A model's file names its layer. Keys that it adds to these go to that layer.
 model:
@@ -44,6 +45,7 @@ data:
   val_per_class: 30
   split_file: null
   batch_size: null
+  fanout: null
   normalize: false
   structure: identity
   pre_transform: null

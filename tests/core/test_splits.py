@@ -60,7 +60,9 @@ def test_degree_features_and_transforms_do_not_see_held_out_edges():
         seen.append(data.num_edges)
         return data
 
-    problem = link_problem(replace(communities(50, 400), x=None), Preparation(SplitPlan(), transform=[spy]))
+    problem = link_problem(
+        replace(communities(50, 400), x=None), Preparation(SplitPlan(), transform=[spy], structure="degree")
+    )
     assert seen == [2 * problem.split.sizes["train"]]
     assert problem.graph.x[:, -1].expm1().sum().item() == pytest.approx(seen[0], abs=0.01)
 

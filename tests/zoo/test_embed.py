@@ -110,7 +110,7 @@ def test_resuming_is_exact(train):
 
 
 def test_two_ranks_equal_one_process(train):
-    setting = [*SMALL, "optimizer=sgd", "data.batch_size=100", "model=gn", "model.global_layers=0"]
+    setting = [*SMALL, "optimizer=sgd", "model=gn", "model.global_layers=0"]
     shared, alone = train(*setting, "trainer.devices=2"), train(*setting)
     torch.testing.assert_close(weights(shared.folder), weights(alone.folder), atol=1e-4, rtol=1e-3)
     assert shared.metrics == pytest.approx(alone.metrics, abs=0.02)

@@ -35,6 +35,7 @@ def _list_of(item: Rule, wanted: str) -> Rule:
 
 
 _COUNT = _whole(1)
+_COUNT_OR_ALL = Rule("a whole number from 1, or -1", lambda value: value == -1 or _COUNT.accepts(value))
 _SWITCH = Rule("true or false", lambda value: isinstance(value, bool))
 _TEXT = Rule("text", lambda value: isinstance(value, str) and value != "")
 _RATE = Rule("a number from 0 to below 1", lambda value: _is_number(value) and 0 <= value < 1)
@@ -57,6 +58,7 @@ _TAG = Rule("", lambda value: not isinstance(value, list | dict) and 0 < len(str
 RULES = {
     "seed": _whole(0),
     "test": _SWITCH,
+    "check_memory": _SWITCH,
     "threads": _COUNT.or_null(),
     "model.name": _TEXT,
     "model._target_": _TEXT,
@@ -67,7 +69,9 @@ RULES = {
     "model.dropout": _RATE,
     "model.input_dropout": _RATE,
     "model.attention_dropout": _RATE,
-    "model.residual": _SWITCH,
+    "model.residual": Rule(
+        "true, false or linear", lambda value: isinstance(value, bool) or value == "linear"
+    ),
     "model.head": _SWITCH,
     "data._target_": _TEXT,
     "data.fold": _whole(0),
@@ -77,15 +81,16 @@ RULES = {
     "data.labels_per_class": _COUNT.or_null(),
     "data.val_per_class": _COUNT,
     "data.batch_size": _COUNT.or_null(),
+    "data.fanout": _list_of(
+        _COUNT_OR_ALL, "a count, or -1 for all, for each layer, such as [15,10]"
+    ).or_null(),
     "data.normalize": _SWITCH,
     "task.readout_layers": _COUNT,
     "task.embedding_channels": _COUNT,
     "task.hits": _list_of(_COUNT, "a list of whole numbers, such as [10,50]"),
     "optimizer.lr": _NOT_NEGATIVE,
     "optimizer.weight_decay": _NOT_NEGATIVE,
-    "trainer.max_epochs": Rule(
-        "a whole number from 1, or -1", lambda value: value == -1 or _COUNT.accepts(value)
-    ),
+    "trainer.max_epochs": _COUNT_OR_ALL,
     "trainer.min_epochs": _whole(0).or_null(),
     "trainer.accelerator": _one_of("auto", "cpu", "gpu", "cuda"),
     "trainer.devices": _DEVICES,

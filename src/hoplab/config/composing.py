@@ -16,26 +16,15 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from hoplab.config.checks import check_config
-from hoplab.config.keys import Config, flatten
+from hoplab.config.keys import SHIPPED_MODULES, Config, flatten
 from hoplab.config.library import SHIPPED, Library
 from hoplab.config.overrides import key_of, parse, quote
 from hoplab.errors import HoplabError, unknown
-
-_SHIPPED_SOURCES = ("hoplab.data.named.", "hoplab.data.digits.", "hoplab.data.generated.")
 
 
 def compose(*overrides: str, library: Library | None = None) -> Config:
     """The plain, checked config that `hoplab train OVERRIDES` would run."""
     return to_plain(compose_with_hydra(overrides, library or Library()))
-
-
-def leaves_task_open(config: Config, overrides: Sequence[str]) -> bool:
-    """Whether only a look at the data can tell what it is for. The shipped sets name their task."""
-    is_shipped = config["data"]["_target_"].startswith(_SHIPPED_SOURCES)
-    is_chosen = config["task"]["name"] != "node" or any(
-        key_of(text) in ("task", "experiment") for text in overrides
-    )
-    return not is_shipped and not is_chosen
 
 
 class Composer:
@@ -60,6 +49,15 @@ class Composer:
         for key, value in values.items():
             OmegaConf.update(self._composed[shape], key, value)
         return to_plain(self._composed[shape])
+
+
+def config_without_task(overrides: Sequence[str], composer: Composer) -> Config | None:
+    """A config to load the data with, if only the data can tell its task. Shipped sets name theirs."""
+    if any(key_of(text) in ("task", "experiment") for text in overrides):
+        return None
+    config = composer.compose([text for text in overrides if not key_of(text).startswith("task.")])
+    is_shipped = config["data"]["_target_"].rpartition(".")[0] in SHIPPED_MODULES
+    return None if is_shipped or config["task"]["name"] != "node" else config
 
 
 def compose_with_hydra(overrides: Sequence[str], library: Library) -> DictConfig:

@@ -11,6 +11,7 @@ BOOKKEEPING_KEYS = (
     "resume",
     "test",
     "threads",
+    "check_memory",
     "wandb",
     "sweep",
     "search",
@@ -21,6 +22,12 @@ BOOKKEEPING_KEYS = (
 )
 # Runs that differ only in these are repeats of one setting.
 REPEAT_KEYS = ("seed", "data.seed", "data.fold")
+
+# Data sources that hoplab can load again by name, on any machine.
+SHIPPED_MODULES = tuple(
+    f"hoplab.data.{name}"
+    for name in ("named", "ogb", "digits", "generated", "generated_edges", "generated_motifs")
+)
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

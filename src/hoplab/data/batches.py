@@ -1,25 +1,18 @@
 """What one step computes on."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from hoplab.data.graph import Graph
-from hoplab.sparse import Adjacency, Features, Pattern, receptive_field
+from hoplab.data.reader import Reader
+from hoplab.data.sampling import Sampling
+from hoplab.sparse import Adjacency, Features, NeighbourSampler, Pattern, Ranges, in_pieces, receptive_field
+from hoplab.sparse.matrix import select_rows
 from hoplab.sparse.pattern import host, join_ranges
-
-
-class Reader(Protocol):
-    """What batching needs to know about an encoder."""
-
-    @property
-    def num_layers(self) -> int: ...
-
-    def connect(self, graph: Graph) -> Adjacency: ...
-
-    def is_local(self, training: bool) -> bool: ...
 
 
 @dataclass(eq=False)
@@ -44,9 +37,16 @@ class Batch:
 class Slicer:
     """Cuts encoder inputs from one adjacency, which is built once, and puts them on the device."""
 
-    def __init__(self, graph: Graph, reader: Reader, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        reader: Reader,
+        device: torch.device,
+        dtype: torch.dtype,
+        sampling: Sampling | None = None,
+    ) -> None:
         assert graph.x is not None
-        self.graph, self.reader, self.device = graph, reader, device
+        self.graph, self.reader, self.device, self.sampling = graph, reader, device, sampling
         self.x = graph.x.to(dtype) if isinstance(graph.x, Tensor) else graph.x
         self.adjacency = reader.connect(graph)
         self._whole: Subgraph | None = None
@@ -57,12 +57,21 @@ class Slicer:
         return self._whole
 
     def around(self, nodes: Tensor, training: bool) -> Subgraph:
-        """What the outputs of `nodes` depend on."""
+        """What the outputs of `nodes` depend on. A graph that is sampled is read in pieces, exactly."""
+        if self.sampling and not training:
+            blocks = in_pieces(self.adjacency, nodes, self.reader.num_layers, self.device)
+            return Subgraph(self.x, blocks, nodes.to(self.device))
         if not self.reader.is_local(training):
             whole = self.whole()
             return Subgraph(whole.x, whole.blocks, nodes.to(self.device))
         sources, blocks = receptive_field(self.adjacency, nodes, self.reader.num_layers)
-        return self._place(self._features_of(sources), blocks)
+        return self._place(select_rows(self.x, sources), blocks)
+
+    def sampled(self, nodes: Tensor, rng: np.random.Generator, hidden: Tensor | None = None) -> Subgraph:
+        """A sampled neighbourhood of `nodes`, without the links `hidden`."""
+        assert self.sampling
+        sources, blocks = self._sampler.sample(nodes, self.sampling.fanout, rng, hidden)
+        return self._place(select_rows(self.x, sources), blocks)
 
     def graphs(self, ids: Tensor) -> tuple[Subgraph, Pattern]:
         """The chosen members of a collection, side by side, and which nodes belong to each."""
@@ -75,11 +84,12 @@ class Slicer:
         row = block.pattern.row
         block.pattern.col += (positions - nodes).index_select(0, row)
         block.pattern.num_cols, block.node_ptr = len(nodes), ptr
-        inputs = self._place(self._features_of(nodes), [block] * self.reader.num_layers)
-        return inputs, Pattern(ptr, positions, len(nodes)).to(self.device)
+        inputs = self._place(select_rows(self.x, nodes), [block] * self.reader.num_layers)
+        return inputs, Ranges(ptr, positions, len(nodes)).to(self.device)
 
-    def _features_of(self, nodes: Tensor) -> Features:
-        return self.x.index_select(0, nodes) if isinstance(self.x, Tensor) else self.x[nodes]
+    @cached_property
+    def _sampler(self) -> NeighbourSampler:
+        return NeighbourSampler(self.adjacency)
 
     def _place(self, x: Features, blocks: list[Adjacency]) -> Subgraph:
         moved = {block: block.to(self.device) for block in dict.fromkeys(blocks)}

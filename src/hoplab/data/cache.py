@@ -62,7 +62,7 @@ def cached_graph(name: str, key: object, build: Callable[[], Graph], version: ob
         for stale in folder.glob("*.pt"):
             stale.unlink()
         _save(graph, path)
-        return graph
+        return _load(path)  # mapped from the file, so features take memory only while they are read
 
 
 def _save(graph: Graph, path: Path) -> None:

@@ -37,6 +37,10 @@ class RawFiles:
                 self._download(cached)
         return self._verified(cached)
 
+    @property
+    def _title(self) -> str:
+        return str(self.folder).removesuffix("/raw")
+
     def _is_complete(self, folder: Path) -> bool:
         return all((folder / name).is_file() for name in self.required)
 
@@ -59,13 +63,14 @@ class RawFiles:
     def _download(self, destination: Path) -> None:
         for leftover in destination.parent.glob("download-*"):
             shutil.rmtree(leftover)
-        console.print(f"Downloading {self.folder.parent} to {destination}")
+        console.print(f"Downloading {self._title} to {destination}")
         with TemporaryDirectory(prefix="download-", dir=destination.parent) as scratch:
             staged = Path(scratch) / "raw"
             staged.mkdir()
             try:
                 for url in self.urls:
-                    _fetch(url, staged)
+                    if (path := _fetch(url, staged)).suffix == ".zip":
+                        _unpack(path, self.required)
             except requests.HTTPError as error:
                 raise self._failure(str(error), destination) from None
             except (requests.RequestException, zipfile.BadZipFile) as error:
@@ -75,19 +80,20 @@ class RawFiles:
             if name := self._find_mismatch(staged):
                 raise self._failure(f"{name} does not match its known SHA-256", destination)
             # Files that the user put there by hand are kept, unless they were just fetched.
-            destination.mkdir(exist_ok=True)
-            for path in sorted(staged.iterdir(), key=lambda path: path.name in self.required):
-                path.replace(destination / path.name)
+            names = [path.relative_to(staged).as_posix() for path in staged.rglob("*") if path.is_file()]
+            for name in sorted(names, key=self.required.__contains__):
+                (destination / name).parent.mkdir(parents=True, exist_ok=True)
+                (staged / name).replace(destination / name)
 
     def _failure(self, cause: str, destination: Path) -> HoplabError:
         what = "unpack this archive's files into" if self.urls[0].endswith(".zip") else "put these files in"
         return HoplabError(
-            f"Could not download {self.folder.parent}: {cause}. Check data.name and the network, or {what} "
+            f"Could not download {self._title}: {cause}. Check data.name and the network, or {what} "
             f"{destination} (or $HOPLAB_DATA/{self.folder}):\n" + "\n".join(f"  {url}" for url in self.urls)
         )
 
 
-def _fetch(url: str, folder: Path) -> None:
+def _fetch(url: str, folder: Path) -> Path:
     path = folder / url.rsplit("/", 1)[1]
     columns = (TextColumn(path.name, markup=False), BarColumn(), DownloadColumn(), TransferSpeedColumn())
     progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
@@ -101,15 +107,17 @@ def _fetch(url: str, folder: Path) -> None:
         for chunk in response.iter_content(2**16):
             file.write(chunk)
             progress.update(bar, completed=response.raw.tell())
-    if path.suffix == ".zip":
-        _unpack_flat(path)
+    return path
 
 
-def _unpack_flat(archive: Path) -> None:
+def _unpack(archive: Path, required: list[str]) -> None:
+    """Required files get their known paths, and the others only their names."""
     with zipfile.ZipFile(archive) as members:
         for member in members.infolist():
             if not member.is_dir():
-                target = archive.parent / PurePosixPath(member.filename).name
+                inside = PurePosixPath(member.filename)
+                target = archive.parent / next(filter(inside.match, required), inside.name)
+                target.parent.mkdir(parents=True, exist_ok=True)
                 with members.open(member) as packed, target.open("wb") as unpacked:
                     shutil.copyfileobj(packed, unpacked)
     archive.unlink()

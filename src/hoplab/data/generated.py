@@ -6,6 +6,7 @@ from torch import Tensor
 
 from hoplab.data.graph import Graph
 from hoplab.errors import HoplabError
+from hoplab.machine import available_memory
 
 
 def communities(
@@ -28,6 +29,10 @@ def communities(
         )
     if num_classes > num_nodes or not isinstance(homophily, int | float) or not 0 <= homophily < 1:
         raise HoplabError("Use a data.homophily from 0 to below 1, and no more classes than nodes.")
+    if (needed := 4 * num_nodes * num_features + 32 * num_edges) > available_memory():
+        raise HoplabError(
+            f"This graph takes {needed / 2**30:,.0f} GB to make. Use fewer nodes, edges or features."
+        )
     rng = np.random.default_rng(graph_seed)
 
     def draw_nodes(count: int) -> np.ndarray:

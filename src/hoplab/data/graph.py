@@ -104,6 +104,11 @@ class Graph:
     def num_items(self) -> int:
         return self.num_nodes if self.node_ptr is None else len(self.node_ptr) - 1
 
+    @property
+    def num_bytes(self) -> int:
+        x = self.x.values if isinstance(self.x, SparseMatrix) else self.x
+        return sum(part.nbytes for part in (x, self.edge_index, self.edge_attr) if part is not None)
+
     @cached_property
     def fingerprint(self) -> str:
         x = self.x

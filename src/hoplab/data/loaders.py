@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hoplab.data.batches import Batch, Slicer
+from hoplab.data.batches import Batch, Slicer, Subgraph
 from hoplab.data.links import LinkSplit, to_pairs
 
 
@@ -20,6 +20,10 @@ class Share:
 
     def of(self, items: Tensor) -> Tensor:
         return items.tensor_split(self.ranks, dim=-1)[self.rank]
+
+    def own(self, rng: np.random.Generator) -> np.random.Generator:
+        """A generator for this rank alone, so that `rng` stays the same on all ranks."""
+        return np.random.default_rng([int(rng.integers(2**63)), self.rank])
 
 
 @dataclass
@@ -68,11 +72,18 @@ Loader = FreshBatches | FixedBatches
 
 
 def node_batches(slicer: Slicer, nodes: Tensor, share: Share, training: bool) -> Loader:
-    assert slicer.graph.y is not None
+    def batch(inputs: Subgraph, mine: Tensor, total: int) -> Batch:
+        assert slicer.graph.y is not None
+        return Batch(inputs, slicer.graph.y[mine].to(slicer.device), total)
+
+    def sampled(chosen: Tensor, rng: np.random.Generator) -> Batch:
+        mine = share.of(chosen)
+        return batch(slicer.sampled(mine, share.own(rng)), mine, len(chosen))
+
+    if training and slicer.sampling:
+        return _shuffled(nodes, slicer.sampling.batch_size, slicer.sampling.seed, sampled)
     mine = share.of(nodes)
-    return FixedBatches(
-        [Batch(slicer.around(mine, training), slicer.graph.y[mine].to(slicer.device), len(nodes))]
-    )
+    return FixedBatches([batch(slicer.around(mine, training), mine, len(nodes))])
 
 
 def graph_batches(slicer: Slicer, ids: Tensor, share: Share, batch_size: int, seed: int | None) -> Loader:
@@ -84,24 +95,23 @@ def graph_batches(slicer: Slicer, ids: Tensor, share: Share, batch_size: int, se
         inputs, members = slicer.graphs(mine)
         return Batch(inputs, slicer.graph.y[mine].to(slicer.device), len(chosen), members=members)
 
-    def shuffled(rng: np.random.Generator) -> Iterator[Batch]:
-        return map(collate, torch.from_numpy(rng.permutation(ids.numpy())).split(batch_size))
-
     if seed is None:
         return FixedBatches([collate(chosen) for chosen in ids.split(batch_size)])
-    return FreshBatches(shuffled, -(-len(ids) // batch_size), EpochSeed(seed))
+    return _shuffled(ids, batch_size, seed, lambda chosen, _: collate(chosen))
 
 
 def training_links(slicer: Slicer, split: LinkSplit, share: Share, seed: int) -> Loader:
-    def with_fresh_negatives(rng: np.random.Generator) -> Iterator[Batch]:
-        negatives = to_pairs(split.sampler.draw(split.train.shape[1], rng), split.sampler.num_nodes)
-        yield _link_batch(slicer, split.train, negatives, share, training=True)
+    def with_fresh_negatives(positives: Tensor, rng: np.random.Generator) -> Batch:
+        negatives = to_pairs(split.sampler.draw(positives.shape[1], rng), split.sampler.num_nodes)
+        return _link_batch(slicer, positives, negatives, share, rng, hidden=positives)
 
-    return FreshBatches(with_fresh_negatives, 1, EpochSeed(seed))
+    if slicer.sampling:
+        return _shuffled(split.train, slicer.sampling.batch_size, seed, with_fresh_negatives)
+    return FreshBatches(lambda rng: iter([with_fresh_negatives(split.train, rng)]), 1, EpochSeed(seed))
 
 
 def held_out_links(slicer: Slicer, positives: Tensor, negatives: Tensor, share: Share) -> Loader:
-    return FixedBatches([_link_batch(slicer, positives, negatives, share, training=False)])
+    return FixedBatches([_link_batch(slicer, positives, negatives, share)])
 
 
 def close_pair_batches(
@@ -114,27 +124,52 @@ def close_pair_batches(
     training: bool,
 ) -> Loader:
     """Positive and negative pairs for `batch_size` starts at a time. Only training draws them anew."""
-    size = batch_size or len(starts)
+    size = slicer.sampling.batch_size if slicer.sampling else batch_size or len(starts)
 
+    def fresh(chosen: Tensor, rng: np.random.Generator) -> Batch:
+        return _link_batch(slicer, *draw_pairs(chosen, rng), share, rng, is_epoch=len(chosen) == len(starts))
+
+    if training:
+        return _shuffled(starts, size, seed, fresh)
+    rng = np.random.default_rng(seed)
+    # A graph that is read in pieces costs as much for a few pairs as for all.
+    parts = _permuted(starts, rng).split(len(starts) if slicer.sampling else size)
+    return FixedBatches([_link_batch(slicer, *draw_pairs(chosen, rng), share) for chosen in parts])
+
+
+def _permuted(items: Tensor, rng: np.random.Generator) -> Tensor:
+    return items[..., torch.from_numpy(rng.permutation(items.shape[-1]))]
+
+
+def _shuffled(
+    items: Tensor, size: int, seed: int, collate: Callable[[Tensor, np.random.Generator], Batch]
+) -> Loader:
     def draw(rng: np.random.Generator) -> Iterator[Batch]:
-        for chosen in torch.from_numpy(rng.permutation(starts.numpy())).split(size):
-            yield _link_batch(slicer, *draw_pairs(chosen, rng), share, training, len(chosen) == len(starts))
+        return (collate(chosen, rng) for chosen in _permuted(items, rng).split(size, dim=-1))
 
-    if not training:
-        return FixedBatches(list(draw(np.random.default_rng(seed))))
-    return FreshBatches(draw, -(-len(starts) // size), EpochSeed(seed))
+    return FreshBatches(draw, -(-items.shape[-1] // size), EpochSeed(seed))
 
 
 def _link_batch(
-    slicer: Slicer, positives: Tensor, negatives: Tensor, share: Share, training: bool, is_epoch: bool = True
+    slicer: Slicer,
+    positives: Tensor,
+    negatives: Tensor,
+    share: Share,
+    rng: np.random.Generator | None = None,
+    hidden: Tensor | None = None,
+    is_epoch: bool = True,
 ) -> Batch:
+    """A batch to train on has an `rng`. If it is sampled, its messages leave out the links `hidden`."""
     total = positives.shape[1] + negatives.shape[1]
     positives, negatives = share.of(positives), share.of(negatives)
     pairs = torch.cat([positives, negatives], dim=1)
     y = (torch.arange(pairs.shape[1]) < positives.shape[1]).long()
-    if training and is_epoch and share.ranks == 1:
+    if rng and is_epoch and share.ranks == 1 and not slicer.sampling:
         inputs = slicer.whole()  # all training pairs together touch nearly every node
     else:
         nodes, pairs = pairs.unique(return_inverse=True)
-        inputs = slicer.around(nodes, training)
+        if rng and slicer.sampling:
+            inputs = slicer.sampled(nodes, share.own(rng), hidden)
+        else:
+            inputs = slicer.around(nodes, training=rng is not None)
     return Batch(inputs, y.to(slicer.device), total, pairs=pairs.to(slicer.device))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,33 +22,37 @@ _TU_URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 
 
 def planetoid(name: str, url: str | None = None) -> Graph:
-    name = _member(name, ["Cora", "CiteSeer", "PubMed"])
+    return _parse(planetoid_files(name, url))
+
+
+def planetoid_files(name: str, url: str | None = None) -> RawFiles:
+    name = member(name, ["Cora", "CiteSeer", "PubMed"])
     # These files are pickles, so nothing but the known bytes is ever loaded.
     lines = map(str.split, Path(__file__).with_name("planetoid.sha256").read_text().splitlines())
     known = {file: sha256 for sha256, file in lines if file.startswith(f"ind.{name.lower()}.")}
-    return _read("Planetoid", name, url or _PLANETOID_URL, list(known), sha256=known)
+    return replace(_files("Planetoid", name, url or _PLANETOID_URL, list(known)), sha256=known)
 
 
 def amazon(name: str, url: str | None = None) -> Graph:
-    name = _member(name, ["Computers", "Photo"])
-    return _read("Amazon", name, url or _SHCHUR_URL, [f"amazon_electronics_{name.lower()}.npz"])
+    name = member(name, ["Computers", "Photo"])
+    return _parse(_files("Amazon", name, url or _SHCHUR_URL, [f"amazon_electronics_{name.lower()}.npz"]))
 
 
 def coauthor(name: str, url: str | None = None) -> Graph:
-    name = _member(name, ["CS", "Physics"])
-    return _read("Coauthor", name, url or _SHCHUR_URL, [f"ms_academic_{name[:3].lower()}.npz"])
+    name = member(name, ["CS", "Physics"])
+    return _parse(_files("Coauthor", name, url or _SHCHUR_URL, [f"ms_academic_{name[:3].lower()}.npz"]))
 
 
 def webkb(name: str, url: str | None = None) -> Graph:
-    name = _member(name, ["cornell", "texas", "wisconsin"])
+    name = member(name, ["cornell", "texas", "wisconsin"])
     tables = [f"new_data/{name}/out1_{table}.txt" for table in ("node_feature_label", "graph_edges")]
     splits = [f"splits/{name}_split_0.6_0.2_{fold}.npz" for fold in range(10)]
-    return _read("WebKB", name, url or _GEOM_GCN_URL, tables + splits)
+    return _parse(_files("WebKB", name, url or _GEOM_GCN_URL, tables + splits))
 
 
 def heterophilous(name: str, url: str | None = None) -> Graph:
-    name = _member(name, ["roman_empire", "amazon_ratings", "minesweeper", "tolokers", "questions"])
-    return _read("HeterophilousGraphDataset", name, url or _HETEROPHILOUS_URL, [f"{name}.npz"])
+    name = member(name, ["roman_empire", "amazon_ratings", "minesweeper", "tolokers", "questions"])
+    return _parse(_files("HeterophilousGraphDataset", name, url or _HETEROPHILOUS_URL, [f"{name}.npz"]))
 
 
 def tu(name: str, url: str | None = None, use_node_attr: bool = False) -> Graph:
@@ -62,18 +67,19 @@ def tu(name: str, url: str | None = None, use_node_attr: bool = False) -> Graph:
     return _parse(files, use_node_attr=use_node_attr)
 
 
-def _member(name: str, members: Iterable[str]) -> str:
-    by_spelling = {member.lower(): member for member in members}
+def member(name: str, members: Iterable[str]) -> str:
+    by_spelling = {known.lower().replace("-", "_"): known for known in members}
     spelling = name.lower().replace("-", "_")
     if spelling not in by_spelling:
         raise unknown("data.name", name, list(by_spelling.values()))
     return by_spelling[spelling]
 
 
-def _read(family: str, name: str, url: str, paths: list[str], sha256: dict[str, str] | None = None) -> Graph:
+def _files(family: str, name: str, url: str, paths: list[str]) -> RawFiles:
     names = [PurePosixPath(path).name for path in paths]
-    urls = [f"{url.rstrip('/')}/{path}" for path in paths]
-    return _parse(RawFiles(PurePosixPath(family, name, "raw"), names, urls, sha256 or {}))
+    return RawFiles(
+        PurePosixPath(family, name, "raw"), names, [f"{url.rstrip('/')}/{path}" for path in paths]
+    )
 
 
 def _parse(files: RawFiles, **options: Any) -> Graph:

@@ -8,14 +8,13 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
+from hoplab.config.keys import SHIPPED_MODULES
 from hoplab.data.cache import cache_folder, locked, shared_folder
 from hoplab.data.convert import from_pyg
 from hoplab.data.graph import Graph
 from hoplab.errors import HoplabError
 from hoplab.hashing import digest
 from hoplab.signatures import call_with_options
-
-SHIPPED_MODULES = ("hoplab.data.named", "hoplab.data.digits", "hoplab.data.generated")
 
 
 def load_graph(source: Callable[..., Any], name: str, options: Mapping[str, Any]) -> Graph:
@@ -25,7 +24,7 @@ def load_graph(source: Callable[..., Any], name: str, options: Mapping[str, Any]
     else:
         graph = as_graph(call_with_options(source, options, "data", offered={"name": name}))
     graph.check()
-    return replace(graph, is_shipped=True) if getattr(source, "__module__", "") in SHIPPED_MODULES else graph
+    return replace(graph, is_shipped=True) if source.__module__ in SHIPPED_MODULES else graph
 
 
 def is_networkx(loaded: Any) -> bool:

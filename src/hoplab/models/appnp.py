@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
+import torch
 from torch import Tensor
 
 from hoplab.data.graph import Graph
 from hoplab.models.encoder import Encoder, takes_stack_options
 from hoplab.models.factory import LayerFactory
-from hoplab.models.layer import Layer
+from hoplab.models.layer import Layer, run_layer
 from hoplab.models.loops import normalised_with_loops
 from hoplab.models.mlp import MLP
 from hoplab.models.options import number, whole_number
 from hoplab.models.projection import first_rows
 from hoplab.sparse import Adjacency, Features
+
+_NO_EDGES = Adjacency.merged(torch.empty(2, 0), None, 0)
 
 
 def propagate_with_restart(x: Features, initial: Tensor, adjacency: Adjacency, alpha: float) -> Tensor:
@@ -51,7 +54,7 @@ class APPNPEncoder(Encoder):
         self.layers.extend([step] * step.steps)
 
     def forward(self, x: Features, blocks: Sequence[Adjacency]) -> Tensor:
-        out = initial = self.mlp(x, [blocks[0]] * self.mlp.num_layers)
+        out = initial = self.mlp(x.to(next(self.parameters()).device), [_NO_EDGES] * self.mlp.num_layers)
         for step, adjacency in zip(self.layers, blocks, strict=True):
-            out = step(out, adjacency, initial)
+            out = run_layer(step, out, adjacency, initial)
         return out

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from hoplab.data.graph import Graph
 from hoplab.errors import choose
-from hoplab.models.layer import Layer
+from hoplab.models.layer import Layer, run_layer
 from hoplab.models.projection import Projection, first_rows
 from hoplab.sparse import Adjacency, Features, dropout, relu_dropout_, to_dense
 
@@ -51,7 +51,7 @@ class Encoder(nn.Module):
         dropout: float = 0.0,
         input_dropout: float = 0.0,
         norm: str | None = None,
-        residual: bool = False,
+        residual: bool | str = False,
         jk: str | None = None,
         head: bool = False,
     ) -> None:
@@ -66,7 +66,9 @@ class Encoder(nn.Module):
         widths = [in_channels] + [hidden_channels] * self.num_hidden
         self.layers = nn.ModuleList(make_layer(width, hidden_channels, False) for width in widths[:-1])
         self.norms = nn.ModuleList(make_norm(hidden_channels) for _ in widths[:-1] if make_norm)
-        self.skips = nn.ModuleList(_skip(width, hidden_channels) for width in widths[:-1] if residual)
+        self.skips = nn.ModuleList(
+            _skip(width, hidden_channels, residual == "linear") for width in widths[:-1] if residual
+        )
 
         self.out_channels = hidden_channels * (num_layers if jk == "cat" else 1)
         self.head: nn.Linear | None = None
@@ -88,6 +90,11 @@ class Encoder(nn.Module):
     def connect(self, graph: Graph) -> Adjacency:
         return cast(Layer, self.layers[0]).connect(graph)
 
+    @property
+    def can_sample(self) -> bool:
+        """Whether each layer can read any selection of its edges."""
+        return self.is_local(training=False)
+
     def is_local(self, training: bool) -> bool:
         """Whether a node's output depends only on its receptive field."""
         mixes_nodes = training and any(isinstance(norm, nn.BatchNorm1d) for norm in self.modules())
@@ -101,7 +108,7 @@ class Encoder(nn.Module):
         """Everything between the input's dropout and the head. Each layer is also given `carried`."""
         states = []
         for depth, (layer, adjacency) in enumerate(zip(self.layers, blocks, strict=True)):
-            out = layer(x, adjacency, *carried)
+            out = run_layer(layer, x, adjacency, *carried)
             if depth == self.num_hidden:
                 return out
             x = out = self._finish_hidden_layer(depth, x, out)
@@ -116,7 +123,7 @@ class Encoder(nn.Module):
         if self.norms:
             out = self.norms[depth](out)
         if self.skips:
-            out = out.add_(self.skips[depth](first_rows(x, out.shape[0])))
+            out = out.add_(self.skips[depth](first_rows(x, out.shape[0]).to(out.device)))
         rate = self.dropout if self.training else 0
         return relu_dropout_(out, rate) if isinstance(self.act, nn.ReLU) else dropout(self.act(out), rate)
 
@@ -131,5 +138,9 @@ class _Unchanged(nn.Module):
         return to_dense(x)
 
 
-def _skip(in_channels: int, out_channels: int) -> nn.Module:
-    return _Unchanged() if in_channels == out_channels else Projection(in_channels, out_channels)
+def _skip(in_channels: int, out_channels: int, is_learned: bool) -> nn.Module:
+    return (
+        _Unchanged()
+        if in_channels == out_channels and not is_learned
+        else Projection(in_channels, out_channels)
+    )

@@ -166,6 +166,10 @@ class GNEncoder(StemEncoder):
             self.out_channels += self.stem.out_features
         self.end_in(out_channels)
 
+    @property
+    def can_sample(self) -> bool:
+        return False  # an edge's state has to reach the next block
+
     def forward(self, x: Features, blocks: Sequence[Adjacency]) -> Tensor:
         _, x = self.start(x)
         edge_attr = blocks[0].edge_attr

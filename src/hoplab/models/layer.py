@@ -1,9 +1,11 @@
 """What the encoder stack asks of a layer."""
 
+from typing import Any
+
 from torch import Tensor, nn
 
 from hoplab.data.graph import Graph
-from hoplab.sparse import Adjacency, Features
+from hoplab.sparse import Adjacency, Features, Pieces
 
 
 class Layer(nn.Module):
@@ -19,3 +21,10 @@ class Layer(nn.Module):
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
         """Map the sources' features to the targets' outputs. The stack changes the result in place."""
         raise NotImplementedError
+
+
+def run_layer(layer: nn.Module, x: Features, adjacency: Adjacency, *carried: Any) -> Tensor:
+    """Call a layer on its whole adjacency, or on one piece of it at a time."""
+    if isinstance(adjacency, Pieces):
+        return adjacency.apply(layer, x, *carried)
+    return layer(x, adjacency, *carried)

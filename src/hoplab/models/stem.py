@@ -29,5 +29,6 @@ class StemEncoder(Encoder):
 
     def start(self, x: Features) -> tuple[Tensor, Tensor]:
         """The first hidden state, without and with dropout."""
+        x = x.to(self.stem.weight.device)
         initial = self.act(self.stem(dropout(x, self.input_dropout if self.training else 0)))
         return initial, dropout(initial, self.dropout if self.training else 0)

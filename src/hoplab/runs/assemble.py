@@ -35,6 +35,7 @@ _PREPARATION_KEYS = (
     *_SPLIT_KEYS,
     "split_file",
     "batch_size",
+    "fanout",
     "normalize",
     "structure",
     "pre_transform",
@@ -53,9 +54,8 @@ def task_for(config: Config, source: Graph) -> Task:
     problem = task_type.pose(source, build_preparation(config["data"]))
     if config["data"].get("split_file") and problem.split.kind != "public":
         raise HoplabError(f"data.split_file does not apply to task={config['task']['name']}. Leave it out.")
-    training = Training(
-        partial(build_optimizer, config["optimizer"]), config["data"]["batch_size"], config["seed"]
-    )
+    data = config["data"]
+    training = Training(partial(build_optimizer, config), data["batch_size"], config["seed"], data["fanout"])
     parts = {
         "problem": problem,
         "training": training,
@@ -111,8 +111,11 @@ def build_encoder(model: Config, graph: Graph, out_channels: int | None) -> Enco
     return stack_type(make_layer, graph.num_features, out_channels, **stack)
 
 
-def build_optimizer(optimizer: Config, parameters: Iterable[torch.nn.Parameter]) -> Optimizer:
-    return _build_checked(optimizer, "optimizer", params=parameters, fused=True)
+def build_optimizer(config: Config, parameters: Iterable[torch.nn.Parameter]) -> Optimizer:
+    trainer = config["trainer"]
+    # In mixed precision, Lightning cannot clip the gradients of a fused optimizer.
+    fused = not (trainer["gradient_clip_val"] and "16" in str(trainer["precision"]))
+    return _build_checked(config["optimizer"], "optimizer", params=parameters, fused=fused)
 
 
 def build_schedule(scheduler: Config, optimizer: Optimizer, maximize: bool) -> LRScheduler:

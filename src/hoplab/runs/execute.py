@@ -18,6 +18,7 @@ from hoplab.runs.epochs import EpochKeeper
 from hoplab.runs.folders import ENDED, claim_folder, find_ended
 from hoplab.runs.identity import fingerprints
 from hoplab.runs.job import Job, Run
+from hoplab.runs.memory import advise, require_memory
 from hoplab.runs.record import Status
 from hoplab.runs.recorder import Recorder, describe_run
 from hoplab.runs.state import State
@@ -34,6 +35,8 @@ def execute(job: Job) -> Run | None:
     config = job.config
     devices = choose_devices(config["trainer"])
     task = build_task(job)
+    if config["check_memory"]:
+        require_memory(task.problem.graph, config, devices)
     set_threads(config["threads"], task, config["model"]["hidden_channels"])
     keeper = _build_keeper(config, task)
     trainer = build_trainer(config["trainer"], devices, task, keeper)
@@ -58,7 +61,7 @@ def choose_metrics(config: Config, task: Task) -> tuple[str, str]:
     if metric not in names:
         raise unknown("task.metric", metric, names)
     monitor = config["early_stopping"]["monitor"] or task.default_monitor or f"val/{metric}"
-    if monitor not in (monitors := [f"val/{name}" for name in names]):
+    if monitor not in (monitors := task.monitors):
         raise unknown("early_stopping.monitor", monitor, monitors)
     return metric, monitor
 
@@ -135,6 +138,10 @@ def _record_training(job: Job, trainer: pl.Trainer, keeper: EpochKeeper, recorde
         recorder.end(status, exit_code=128 + keeper.stop.signal if status == "interrupted" else 0)
     except BaseException as error:
         recorder.fail(error)
+        if isinstance(error, torch.OutOfMemoryError):
+            raise HoplabError(
+                f"The GPU ran out of memory. {advise(task.problem.graph, job.config)}"
+            ) from error
         if isinstance(error, OSError):
             raise HoplabError(f"{error}. Mend that, then continue with resume={recorder.folder}") from error
         if isinstance(error, HoplabError):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from hoplab.config.checks import check_config
-from hoplab.config.composing import compose, leaves_task_open
+from hoplab.config.composing import Composer, config_without_task
 from hoplab.config.keys import Config
 from hoplab.config.library import Library
 from hoplab.config.overrides import command_line
@@ -40,18 +40,18 @@ def plan(overrides: Sequence[str], library: Library, data: Any = None) -> Job | 
     if folder := find_resume(overrides):
         resumed = resume_job(folder, overrides)
         return resumed if isinstance(resumed, Run) else replace(resumed, data=data)
-    config = compose(*overrides, library=library)
+    composer = Composer(library)
+    if undecided := config_without_task(overrides, composer):
+        load_training_code()
+        from hoplab.data.problem import natural_task
+        from hoplab.runs.assemble import load_source
+
+        data = load_source(Job(undecided, data=data))
+        overrides = [*overrides, f"task={natural_task(data)}"]
+    config = composer.compose(overrides)
     if config["search"]:
         raise HoplabError("A search is many runs. Add -m.")
-    job = Job(config, command_line([*library.arguments, *overrides]), data)
-    if not leaves_task_open(config, overrides):
-        return job
-    load_training_code()
-    from hoplab.data.problem import natural_task
-    from hoplab.runs.assemble import load_source
-
-    graph = load_source(job)
-    return plan([*overrides, f"task={natural_task(graph)}"], library, graph)
+    return Job(config, command_line([*library.arguments, *overrides]), data)
 
 
 def launch(planned: Job | Run) -> Run | None:

@@ -1,30 +1,88 @@
-"""A generous guess at the memory that a run needs, beyond that of a process with torch loaded."""
+"""A guess at the memory that training needs, beyond the loaded data, and refusing a run that cannot fit."""
+
+from dataclasses import dataclass
+from math import prod
+
+import torch
 
 from hoplab.config.keys import Config
 from hoplab.data.graph import Graph
+from hoplab.data.sampling import DEFAULT_BATCH_SIZE, suggest_fanout
+from hoplab.errors import HoplabError
+from hoplab.machine import available_memory
+from hoplab.models import GN
 from hoplab.models.factory import is_own_layer
-from hoplab.runs.assemble import load_source, locate
-from hoplab.runs.job import Job
+from hoplab.runs.assemble import locate
+from hoplab.runs.devices import Devices
 from hoplab.sparse import SparseMatrix
+from hoplab.sparse.pieces import ENTRIES_PER_PIECE
 
 _FLOAT = 4
-_INDEX_BYTES_PER_EDGE = 24
+# A column and a weight for each edge, with their transposes.
+_BYTES_PER_ENTRY = 20
 
 
-def estimate_job(job: Job) -> int:
-    is_ours = is_own_layer(locate(job.config["model"]["_target_"]))
-    return estimate(load_source(job), job.config, copies_per_edge=not is_ours)
+@dataclass(frozen=True)
+class Need:
+    host: int  # the adjacency that batches are cut from
+    device: int  # one step
+
+    @property
+    def total(self) -> int:
+        return self.host + self.device
 
 
-def estimate(graph: Graph, config: Config, copies_per_edge: bool) -> int:
-    model = config["model"]
+def estimate(graph: Graph, config: Config) -> Need:
+    model, data = config["model"], config["data"]
     layers, width = model["num_layers"], model["hidden_channels"]
-    values = (
-        len(graph.x.values) * 4 if isinstance(graph.x, SparseMatrix) else graph.num_nodes * graph.num_features
+    layer_type = locate(model["_target_"])
+    keeps_edge_vectors = layer_type is GN or not is_own_layer(layer_type)
+    per_edge = _BYTES_PER_ENTRY + _FLOAT * (width if keeps_edge_vectors else 3 * model.get("heads", 0))
+    features = (
+        3 * len(graph.x.values) / graph.num_nodes if isinstance(graph.x, SparseMatrix) else graph.num_features
     )
-    stored = 3 * values * _FLOAT + graph.num_edges * _INDEX_BYTES_PER_EDGE * (layers + 1)
-    per_edge = width * (layers + 2) if copies_per_edge else model.get("heads", 0) * 4 * (layers + 1)
-    activations = (graph.num_nodes * width * (2 * layers + 2) + graph.num_edges * per_edge) * _FLOAT
-    batch_size = config["data"]["batch_size"]
-    share = min(1, batch_size / graph.num_items) if batch_size and graph.is_collection else 1
-    return int(stored + activations * share)
+
+    def step(nodes: float, edges: float) -> float:
+        return nodes * _FLOAT * (2 * features + width * (2 * layers + 1)) + edges * per_edge * layers
+
+    nodes, edges = graph.num_nodes, graph.num_edges
+    if graph.is_collection:
+        share = min(1, (data["batch_size"] or graph.num_items) / graph.num_items)
+        device = step(nodes * share, edges * share)
+    elif data["fanout"] or data["batch_size"]:
+        degree = edges / nodes
+        counts = [degree if count < 0 else min(count, degree) for count in data["fanout"] or [-1] * layers]
+        reach = (data["batch_size"] or DEFAULT_BATCH_SIZE) * prod(1 + count for count in counts)
+        # Only the nodes before the last hop have hidden states.
+        training = step(min(nodes, reach / (1 + counts[-1])), min(edges, reach) / layers)
+        evaluation = (2 * nodes + min(nodes, ENTRIES_PER_PIECE // 2)) * width * _FLOAT
+        device = max(training, evaluation)
+    else:
+        device = step(nodes, edges)
+    return Need(edges * _BYTES_PER_ENTRY, int(device))
+
+
+def require_memory(graph: Graph, config: Config, devices: Devices) -> None:
+    need = estimate(graph, config)
+    if devices.accelerator == "cuda":
+        # Asking for free memory would start CUDA on the first GPU in every rank.
+        gpu = torch.cuda.get_device_properties(0).total_memory
+        limits = [
+            ("memory", need.host * devices.per_node, available_memory()),
+            ("GPU memory", need.device, gpu),
+        ]
+    else:
+        limits = [("memory", need.total * devices.per_node, available_memory())]
+    for kind, needed, free in limits:
+        if needed > free:
+            raise HoplabError(
+                f"This run needs about {needed / 2**30:.1f} GB of {kind}, and {free / 2**30:.1f} GB is free. "
+                f"{advise(graph, config)} To try all the same, add check_memory=false."
+            )
+
+
+def advise(graph: Graph, config: Config) -> str:
+    if graph.is_collection or config["data"]["fanout"]:
+        return "Lower data.batch_size or model.hidden_channels."
+    fanout = suggest_fanout(config["model"]["num_layers"])
+    return f"Train on sampled batches with {fanout} data.batch_size={DEFAULT_BATCH_SIZE}."

@@ -13,7 +13,16 @@ from hoplab.runs.folders import ENDED
 from hoplab.runs.job import Job, Run
 from hoplab.runs.record import read_record
 
-_CHANGEABLE = ("trainer.", "early_stopping.patience", "wandb.", "checkpoint.", "threads", "test", "out")
+_CHANGEABLE = (
+    "trainer.",
+    "early_stopping.patience",
+    "wandb.",
+    "checkpoint.",
+    "threads",
+    "check_memory",
+    "test",
+    "out",
+)
 _SCHEDULE_LENGTHS = ("T_max", "total_steps")
 
 

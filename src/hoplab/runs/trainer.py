@@ -14,6 +14,7 @@ from pytorch_lightning.utilities.warnings import PossibleUserWarning
 from hoplab.config.keys import Config
 from hoplab.errors import HoplabError
 from hoplab.machine import allowed_threads
+from hoplab.models.pyg import PyGLayer
 from hoplab.runs.assemble import build_objects
 from hoplab.runs.devices import Devices
 from hoplab.signatures import call_with_options
@@ -39,9 +40,7 @@ def build_trainer(options: Config, devices: Devices, task: Task, keeper: pl.Call
         "accelerator": devices.accelerator,
         "devices": devices.selection,
         "num_nodes": devices.num_nodes,
-        "strategy": DDPStrategy(find_unused_parameters=not task.encoder.is_local(False))
-        if is_group
-        else "auto",
+        "strategy": DDPStrategy(find_unused_parameters=_has_foreign_layer(task)) if is_group else "auto",
         "plugins": [
             TorchElasticEnvironment() if is_group else LightningEnvironment(),
             *given.get("plugins", []),
@@ -68,6 +67,11 @@ def set_threads(wanted: int | None, task: Task, width: int) -> None:
     )
     useful = int(graph.num_nodes * min(batch_share, 1) * width / _VALUES_PER_THREAD) + 1
     torch.set_num_threads(wanted or min(useful, allowed_threads()))
+
+
+def _has_foreign_layer(task: Task) -> bool:
+    """Ours use all their parameters, and PyG's may not."""
+    return any(isinstance(module, PyGLayer) for module in task.modules())
 
 
 def _silence_lightning() -> None:

@@ -1,20 +1,25 @@
 """The operators that are tuned for speed. None of them copies a feature vector per edge that it can avoid."""
 
-from hoplab.sparse.adjacency import Adjacency, receptive_field
+from hoplab.sparse.adjacency import Adjacency
 from hoplab.sparse.attention import edge_softmax
 from hoplab.sparse.dropout import dropout, relu_dropout_
 from hoplab.sparse.dynamic_attention import dynamic_softmax
+from hoplab.sparse.field import receptive_field
 from hoplab.sparse.matrix import Features, SparseMatrix, compact, to_dense
 from hoplab.sparse.pairs import pair_dot
 from hoplab.sparse.pattern import Pattern, Ranges
+from hoplab.sparse.pieces import Pieces, in_pieces
 from hoplab.sparse.product import weighted_sum
 from hoplab.sparse.reductions import REDUCTIONS, Reduction, row_max
+from hoplab.sparse.sampling import NeighbourSampler
 
 __all__ = [
     "REDUCTIONS",
     "Adjacency",
     "Features",
+    "NeighbourSampler",
     "Pattern",
+    "Pieces",
     "Ranges",
     "Reduction",
     "SparseMatrix",
@@ -22,6 +27,7 @@ __all__ = [
     "dropout",
     "dynamic_softmax",
     "edge_softmax",
+    "in_pieces",
     "pair_dot",
     "receptive_field",
     "relu_dropout_",

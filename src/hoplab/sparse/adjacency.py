@@ -95,7 +95,9 @@ class Adjacency(SparseMatrix):
         return self._constant_aggregates[reduction]
 
     def select_targets(self, nodes: Tensor) -> "Adjacency":
-        pattern, entries = self.pattern.select_rows(nodes)
+        return self.select_entries(*self.pattern.select_rows(nodes))
+
+    def select_entries(self, pattern: Pattern, entries: Tensor) -> "Adjacency":
         edge_attr = None if self.edge_attr is None else self.edge_attr.index_select(0, entries)
         return Adjacency(pattern, self.values.index_select(0, entries), edge_attr)
 
@@ -108,26 +110,3 @@ class Adjacency(SparseMatrix):
             None if part is None else part.to(device) for part in (self.edge_attr, self.node_ptr)
         )
         return replace(super().to(device), edge_attr=edge_attr, node_ptr=node_ptr)
-
-
-def receptive_field(adjacency: Adjacency, targets: Tensor, hops: int) -> tuple[Tensor, list[Adjacency]]:
-    """Return the nodes that `targets` depend on, and one adjacency per layer, first layer first.
-
-    The weights are those of the whole graph, so the targets' outputs are exact.
-    """
-    nodes = targets.long()
-    position = torch.full((adjacency.num_targets,), -1, dtype=torch.int32)
-    position[nodes] = torch.arange(len(nodes), dtype=torch.int32)
-    blocks: list[Adjacency] = []
-    while len(blocks) < hops:
-        block = adjacency.select_targets(nodes)
-        reached = np.zeros(len(position), dtype=bool)
-        reached[host(block.pattern.col)] = True
-        reached[host(nodes)] = False
-        fresh = torch.from_numpy(np.flatnonzero(reached))
-        position[fresh] = torch.arange(len(nodes), len(nodes) + len(fresh), dtype=torch.int32)
-        nodes = torch.cat([nodes, fresh])
-        # Once the field stops growing, all earlier layers read the same edges.
-        repeats = 1 if len(fresh) else hops - len(blocks)
-        blocks += [block.renumber_sources(position, len(nodes))] * repeats
-    return nodes, blocks[::-1]

@@ -85,6 +85,10 @@ class SparseMatrix:
 Features = Tensor | SparseMatrix
 
 
+def select_rows(x: Features, rows: Tensor) -> Features:
+    return x.index_select(0, rows.to(x.device)) if isinstance(x, Tensor) else x[rows]
+
+
 def compact(x: Features) -> Features:
     """Store features in whichever form is faster to drop out and project."""
     rows, width = x.shape

@@ -58,7 +58,7 @@ class Pattern:
     def to(self, device: torch.device) -> "Pattern":
         if self.col.device == device:
             return self
-        return Pattern(self.ptr.to(device), self.col.to(device), self.num_cols)
+        return type(self)(self.ptr.to(device), self.col.to(device), self.num_cols)
 
     def _beside(self, indices: np.ndarray) -> Tensor:
         return torch.from_numpy(indices).to(self.col.device, torch.int32)

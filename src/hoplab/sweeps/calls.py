@@ -16,9 +16,11 @@ def train(job: Job) -> Run | None:
 
 
 def estimate_memory(job: Job) -> int:
-    from hoplab.runs.memory import estimate_job
+    from hoplab.runs.assemble import load_source
+    from hoplab.runs.memory import estimate
 
-    return estimate_job(job)
+    graph = load_source(job)
+    return estimate(graph, job.config).total + graph.num_bytes
 
 
 def find_task(job: Job) -> str:

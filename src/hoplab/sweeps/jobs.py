@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from hoplab.config.composing import Composer, leaves_task_open
+from hoplab.config.composing import Composer, config_without_task
 from hoplab.config.keys import REPEAT_KEYS, without
 from hoplab.config.overrides import command_line, key_of
 from hoplab.runs.job import Job
@@ -20,8 +20,7 @@ def make_job(overrides: Sequence[str], composer: Composer) -> Job:
 
 def with_task(overrides: Sequence[str], composer: Composer) -> list[str]:
     """Add the task that the user's own data is for, which a child process reads the data to learn."""
-    config = composer.compose(overrides)
-    if not leaves_task_open(config, overrides):
+    if not (config := config_without_task(overrides, composer)):
         return list(overrides)
     data = json.dumps(without(config, REPEAT_KEYS)["data"])
     if data not in _task_of_data:

@@ -14,6 +14,7 @@ from hoplab.data.graph import Graph
 from hoplab.data.loaders import Loader, close_pair_batches
 from hoplab.data.problem import Preparation, Problem
 from hoplab.data.splits import Split, split_items
+from hoplab.data.summary import summarize
 from hoplab.data.walks import PairSampler, Walker, hold_out_nodes
 from hoplab.errors import choose
 from hoplab.models.decoders import DECODERS
@@ -106,11 +107,16 @@ class EmbedTask(Task):
             seed=seed,
         )
 
+    @property
+    def monitors(self) -> list[str]:
+        return ["val/loss"]
+
     def describe(self, name: str) -> str:
         sizes = " / ".join(f"{size:,}" for size in self.problem.nodes.sizes.values())
         probe = " / ".join(f"{size:,}" for size in self.problem.split.sizes.values())
         labels = f"{probe} labels for the probe" if self.problem.is_labelled else "no labels"
-        return f"{name}: {self.problem.graph.describe()}; pairs from {sizes} nodes; {labels}"
+        line = f"{name}: {self.problem.graph.describe()}; pairs from {sizes} nodes; {labels}"
+        return "\n".join([*summarize(self.problem.source), line])
 
     def batches(self, stage: str) -> Loader:
         is_training = stage == "train"

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ from hoplab.data.batches import Batch, Slicer, Subgraph
 from hoplab.data.graph import UNLABELLED, Graph
 from hoplab.data.loaders import Loader, Share
 from hoplab.data.problem import Preparation, Problem
+from hoplab.data.sampling import plan_sampling
 from hoplab.data.stored import store_graph
 from hoplab.data.summary import summarize
 from hoplab.errors import HoplabError
@@ -33,6 +34,7 @@ class Training:
     make_optimizer: Callable[[Iterable[torch.nn.Parameter]], Optimizer]
     batch_size: int | None = None
     seed: int = 0
+    fanout: Sequence[int] | None = None  # neighbours to sample at each hop
 
 
 class Task(pl.LightningModule):
@@ -51,6 +53,14 @@ class Task(pl.LightningModule):
         self.results: dict[str, float] = {}
         self._losses: list[Tensor] = []
         self._items_seen = 0
+        self.sampling = plan_sampling(
+            problem.graph, encoder, training.batch_size, training.fanout, training.seed
+        )
+
+    @property
+    def monitors(self) -> list[str]:
+        """What can pick the best epoch."""
+        return [f"val/{name}" for name in self.scores.names]
 
     @staticmethod
     def pose(source: Graph, steps: Preparation) -> Problem:
@@ -93,9 +103,10 @@ class Task(pl.LightningModule):
 
     def node_outputs(self, nodes: Tensor | None = None) -> Tensor:
         """The encoder's outputs for `nodes`, or for all nodes."""
-        return self.encode(
-            self.slicer.whole() if nodes is None else self.slicer.around(nodes, training=False)
-        )
+        if nodes is None and not self.sampling:
+            return self.encode(self.slicer.whole())
+        nodes = torch.arange(self.problem.graph.num_nodes) if nodes is None else nodes
+        return self.encode(self.slicer.around(nodes, training=False))
 
     def item_logits(self, items: Tensor) -> Tensor:
         """The logits of these nodes or graphs, computed just as evaluation does."""
@@ -107,7 +118,9 @@ class Task(pl.LightningModule):
 
     @cached_property
     def slicer(self) -> Slicer:
-        return Slicer(self.problem.graph, self.encoder, self.device, next(self.parameters()).dtype)
+        return Slicer(
+            self.problem.graph, self.encoder, self.device, next(self.parameters()).dtype, self.sampling
+        )
 
     @property
     def share(self) -> Share:

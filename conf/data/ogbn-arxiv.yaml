@@ -1,0 +1,3 @@
+name: ogbn-arxiv
+_target_: hoplab.data.ogb.ogb
+url: null

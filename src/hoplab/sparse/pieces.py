@@ -1,0 +1,62 @@
+"""Exact outputs for a graph that is too large to compute at once: layer by layer, some rows at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hoplab.sparse.adjacency import Adjacency
+from hoplab.sparse.field import Frontier
+from hoplab.sparse.matrix import Features, select_rows
+from hoplab.sparse.pattern import host
+
+ENTRIES_PER_PIECE = 2**21
+
+
+@dataclass(eq=False, kw_only=True)
+class Pieces(Adjacency):
+    """A whole graph's adjacency, kept on the host, of which one layer needs the rows `wanted`."""
+
+    wanted: Tensor
+    device: torch.device
+
+    def apply(self, layer: Callable[..., Tensor], x: Features, *carried: Tensor) -> Tensor:
+        """Return a row for every node. Those that are not wanted are zero."""
+        out = None
+        for rows in self._split():
+            frontier = Frontier(rows, self.num_targets)
+            block = frontier.absorb(self.select_targets(rows)).to(self.device)
+            own = [select_rows(state, rows) for state in carried]
+            part = layer(select_rows(x, frontier.nodes).to(self.device), block, *own)
+            out = part.new_zeros(self.num_targets, part.shape[1]) if out is None else out
+            out.index_copy_(0, rows.to(self.device), part)
+        assert out is not None
+        return out
+
+    def sources(self) -> Tensor:
+        """The wanted rows of the layer before."""
+        reached = np.zeros(self.num_targets, dtype=bool)
+        reached[host(self.wanted)] = True
+        for rows in self._split() if len(self.wanted) < self.num_targets else ():
+            reached[host(self.pattern.select_rows(rows)[0].col)] = True
+        return torch.from_numpy(np.flatnonzero(reached))
+
+    def _split(self) -> Iterator[Tensor]:
+        load = (self.pattern.ptr.diff()[self.wanted] + 1).cumsum(0)
+        limits = (
+            torch.arange(1, int(load[-1]) // ENTRIES_PER_PIECE + 1 if len(load) else 1) * ENTRIES_PER_PIECE
+        )
+        return iter(self.wanted.tensor_split(torch.searchsorted(load, limits).unique()))
+
+
+def in_pieces(adjacency: Adjacency, targets: Tensor, hops: int, device: torch.device) -> list[Adjacency]:
+    """One `Pieces` per layer, first layer first. Together they cover the receptive field of `targets`."""
+    layers: list[Pieces] = []
+    for _ in range(hops):
+        wanted = layers[-1].sources() if layers else targets.unique()
+        layers.append(
+            Pieces(adjacency.pattern, adjacency.values, adjacency.edge_attr, wanted=wanted, device=device)
+        )
+    return [*reversed(layers)]
