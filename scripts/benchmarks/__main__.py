@@ -48,7 +48,7 @@ def main() -> int:
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        "scripts/benchmark", description="Median milliseconds per epoch, side by side."
+        "scripts/benchmark", description="Mean milliseconds per epoch, side by side."
     )
     parser.add_argument(
         "--cases",
@@ -111,7 +111,7 @@ def _speedup(cell: Cell, peers: tuple[str, ...]) -> float | None:
 
 
 def _loss_gap(cell: Cell) -> float:
-    """How far hoplab's last validation loss is from the range of the peers', as a share of theirs."""
+    """How far hoplab's lowest validation loss is from the range of the peers', as a share of theirs."""
     theirs = [result["loss"] for side, result in cell.items() if side != "hoplab"]
     if "hoplab" not in cell:
         return float("inf")

@@ -63,7 +63,7 @@ LINK_CHANNELS = 64
 
 def _citation(name: str) -> Case:
     rates = {"dropout": 0.5, "input_dropout": 0.5, "attention_dropout": 0.5}
-    return Case([f"data={name}"], epochs=30, hidden_by_model={"gcn": 16}, heads=8, **rates)
+    return Case([f"data={name}"], epochs=48, hidden_by_model={"gcn": 16}, heads=8, **rates)
 
 
 def _generated(nodes: int, edges: int) -> Case:
@@ -73,18 +73,18 @@ def _generated(nodes: int, edges: int) -> Case:
         "data.fractions=[0.54,0.18,0.28]",
         *(f"data.{k}={v}" for k, v in sizes.items()),
     ]
-    return Case(data, epochs=4, layers=3, hidden=128, dropout=0.5, measures_memory=True)
+    return Case(data, epochs=3, layers=3, hidden=128, dropout=0.5, measures_memory=True)
 
 
 CASES = {
     "cora": _citation("cora"),
     "citeseer": _citation("citeseer"),
     "pubmed": _citation("pubmed"),
-    "photo": Case(["data=photo"], epochs=12, heads=8, dropout=0.5),
-    "minesweeper": Case(["data=minesweeper"], epochs=8, layers=12, dropout=0.2, is_deep=True),
-    "proteins": Case(["data=proteins"], epochs=12, task="graph", layers=3, batch_size=128),
-    "nci1": Case(["data=nci1"], epochs=8, task="graph", layers=3, batch_size=128),
-    "link-cora": Case(["data=cora", "data.normalize=true"], epochs=30, task="link", hidden=128),
+    "photo": Case(["data=photo"], epochs=36, heads=8, dropout=0.5),
+    "minesweeper": Case(["data=minesweeper"], epochs=9, layers=12, dropout=0.2, is_deep=True),
+    "proteins": Case(["data=proteins"], epochs=18, task="graph", layers=3, batch_size=128),
+    "nci1": Case(["data=nci1"], epochs=9, task="graph", layers=3, batch_size=128),
+    "link-cora": Case(["data=cora", "data.normalize=true"], epochs=48, task="link", hidden=128),
     "large": _generated(169_343, 2_315_598),
     "dense": _generated(10_000, 2_000_000),
 }

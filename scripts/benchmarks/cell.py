@@ -34,8 +34,12 @@ def main(side: str, name: str, folder: str, device: str, threads: str, *models: 
     for model in models:
         seconds, loss = measure(side, case.shaped_for(model), model, Path(folder), device, int(threads))
         peak = sys.modules["torch"].cuda.max_memory_allocated() if device == "cuda" else peak_memory()
-        # The first epoch builds caches on every side.
-        result = {"ms": statistics.median(seconds[1:]) * 1000, "loss": loss, "mb": peak / 2**20}
+        # Early epochs warm caches on every side. A median would hide work that is done only now and then.
+        result = {
+            "ms": statistics.fmean(seconds[max(1, len(seconds) // 3) :]) * 1000,
+            "loss": loss,
+            "mb": peak / 2**20,
+        }
         Path(folder, f"{side}-{model}.json").write_text(json.dumps(result))
 
 

@@ -42,12 +42,13 @@ class Peer:
         return torch.randint(len(self.data.x), (2, count), device=self.device)
 
     def measure(self) -> tuple[list[float], float]:
-        """Seconds for each epoch, and the last validation loss."""
+        """Seconds for each epoch, and the lowest validation loss."""
         by_task = {"node": self._node_epochs, "link": self._link_epochs, "graph": self._graph_epochs}
         epochs, seconds = self.sampled_epochs() if self.case.fanout else by_task[self.case.task](), []
+        loss = float("inf")
         for _ in range(self.case.epochs):
             start = time.perf_counter()
-            loss = next(epochs)  # a float, so a GPU has finished too
+            loss = min(loss, next(epochs))  # a float, so a GPU has finished too
             seconds.append(time.perf_counter() - start)
         return seconds, loss
 

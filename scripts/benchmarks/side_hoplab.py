@@ -10,13 +10,13 @@ from hoplab.machine import load_training_code
 
 
 def measure(case: Case, model: str, folder: Path, device: str, threads: int) -> tuple[list[float], float]:
-    """Seconds for each epoch, and the last validation loss."""
+    """Seconds for each epoch, and the lowest validation loss."""
     place = [f"out={folder / 'runs'}", f"trainer.accelerator={device}", f"threads={threads}"]
     run = hoplab.train(*case.overrides(model), *place, "wandb.mode=offline", "test=false")
     with (run.folder / "history.csv").open() as file:
         rows = list(csv.DictReader(file))
     clock = [0.0, *(float(row["seconds"]) for row in rows)]
-    return [end - start for start, end in pairwise(clock)], float(rows[-1]["val/loss"])
+    return [end - start for start, end in pairwise(clock)], min(float(row["val/loss"]) for row in rows)
 
 
 def export(case: Case, models: list[str], folder: Path) -> None:

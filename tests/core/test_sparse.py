@@ -5,7 +5,7 @@ from graphs import graphs
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hoplab.sparse import SparseMatrix, compact, dropout, pair_dot, relu_dropout_, to_dense
+from hoplab.sparse import SparseMatrix, compact, dropout, linear, pair_dot, relu_dropout_, to_dense
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.1, 0.3, 0.5, 0.6, 0.75, 0.95])
@@ -60,3 +60,19 @@ def test_row_selection_equals_scipys(rows, seed):
     matrix = scipy.sparse.random_array((12, 7), density=0.3, rng=seed, dtype="float32").tocsr()
     chosen = SparseMatrix.from_scipy(matrix)[torch.tensor(rows, dtype=torch.long)]
     assert (to_dense(chosen).numpy() == matrix.toarray()[rows]).all()
+
+
+@given(
+    rows=st.sampled_from([256, 300, 1023, 70_001]),
+    sizes=st.sampled_from([(64, 64), (131, 70)]),
+    bias=st.booleans(),
+)
+def test_linear_equals_torchs_in_double_precision(rows, sizes, bias):
+    rows = min(rows, 2**28 // (sizes[0] * sizes[1]) + 5)
+    inputs = [torch.randn(rows, sizes[0]), torch.randn(sizes).T, *[torch.randn(sizes[1])] * bias]
+    direction, results = torch.randn(rows, sizes[1]), []
+    for function, dtype in [(linear, torch.float32), (torch.nn.functional.linear, torch.float64)]:
+        leaves = [part.to(dtype, copy=True).requires_grad_() for part in inputs]
+        out = function(*leaves).mul_(2)
+        results.append([out, *torch.autograd.grad(out, leaves, direction.to(dtype))])
+    torch.testing.assert_close(*results, check_dtype=False, atol=1e-4 * rows**0.5, rtol=1e-4)

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from hoplab.models.attention import AttentionLayer
-from hoplab.models.projection import Projection
-from hoplab.sparse import Adjacency, Features, edge_softmax
+from hoplab.models.projection import Projection, first_rows
+from hoplab.sparse import Adjacency, Features, edge_softmax, linear
 
 
 class GAT(AttentionLayer):
@@ -31,5 +31,7 @@ class GAT(AttentionLayer):
 
     def attention(self, messages: Tensor, adjacency: Adjacency) -> Tensor:
         """The weight of each edge in each head."""
-        source, target = (messages @ self.by_head(torch.cat([self.att_src, self.att_dst])).T).chunk(2, dim=1)
-        return edge_softmax(adjacency, source, target[: adjacency.num_targets], self.negative_slope)
+        source, target = linear(messages, self.by_head(torch.cat([self.att_src, self.att_dst]))).chunk(
+            2, dim=1
+        )
+        return edge_softmax(adjacency, source, first_rows(target, adjacency.num_targets), self.negative_slope)

@@ -22,4 +22,4 @@ class GCN(Layer):
         return normalised_with_loops(graph)
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
-        return self.lin.aggregate(x, adjacency).add_(self.bias)
+        return self.lin.aggregate(x, adjacency, bias=self.bias)

@@ -3,10 +3,9 @@
 from typing import TypeVar, cast
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from hoplab.sparse import Adjacency, Features, SparseMatrix
+from hoplab.sparse import Adjacency, Features, SparseMatrix, linear
 
 Rows = TypeVar("Rows", bound=Features)
 
@@ -24,28 +23,36 @@ class Projection(nn.Linear):
         self.weight = nn.Parameter(torch.empty(in_channels, out_channels).T.copy_(self.weight.detach()))
 
     def forward(self, x: Features) -> Tensor:
-        if isinstance(x, SparseMatrix):
-            return self._add_bias(x @ self.weight.T)
-        return F.linear(x, self.weight, self.bias)
+        return self._project(x, self.bias)
 
-    def aggregate(self, x: Features, adjacency: Adjacency, own_weight: Tensor | None = None) -> Tensor:
-        """Compute `self(adjacency @ x + own_weight * x)`, aggregating on the cheaper side of the weight."""
+    def aggregate(
+        self, x: Features, adjacency: Adjacency, own_weight: Tensor | None = None, bias: Tensor | None = None
+    ) -> Tensor:
+        """Compute `self(adjacency @ x + own_weight * x)`, aggregating on the cheaper side of the weight.
+
+        `bias` stands in for this map's own.
+        """
+        bias = self.bias if bias is None else bias
 
         def summed(rows: Tensor) -> Tensor:
             out = adjacency @ rows
             return out if own_weight is None else out.addcmul(first_rows(rows, len(out)), own_weight)
 
         if isinstance(x, Tensor) and (x is adjacency.constant_input or self._aggregates_first(adjacency)):
-            return self(summed(x))
-        return self._add_bias(summed(x @ self.weight.T))
+            return self._project(summed(x), bias)
+        return _plus(summed(self._project(x, None)), bias)
+
+    def _project(self, x: Features, bias: Tensor | None) -> Tensor:
+        return _plus(x @ self.weight.T, bias) if isinstance(x, SparseMatrix) else linear(x, self.weight, bias)
 
     def _aggregates_first(self, adjacency: Adjacency) -> bool:
         targets, sources = adjacency.shape
         extra_sparse = adjacency.values.shape[0] * (self.in_features - self.out_features) * _SPARSE_COST
         return extra_sparse <= (sources - targets) * self.in_features * self.out_features
 
-    def _add_bias(self, out: Tensor) -> Tensor:
-        return out if self.bias is None else out.add_(self.bias)
+
+def _plus(out: Tensor, bias: Tensor | None) -> Tensor:
+    return out if bias is None else out.add_(bias)
 
 
 def first_rows(x: Rows, count: int) -> Rows:

@@ -15,6 +15,7 @@ from hoplab.runs.record import BEST_CHECKPOINT, Record
 from hoplab.runs.state import Row
 
 _RETRY_ONLINE_SECONDS = 300
+_BURST_ROWS, _BURST_SECONDS = 16, 1
 
 
 class Tracker:
@@ -25,19 +26,23 @@ class Tracker:
         self.record, self.out, self.options = record, out, record.config["wandb"]
         self.notice: str | None = None
         self._run: Any = None
+        self._unsent: list[Row] = []
+        self._sent_at = time.monotonic()
         if self.options["mode"] != "disabled":
             with self._guarded():
                 self._start()
 
     def log(self, row: Row) -> None:
-        if self._run:
-            with self._guarded():
-                self._run.log(row)
+        """Rows go in bursts: each one wakes W&B's process, which takes a core from a small model's threads."""
+        self._unsent.append(row)
+        if len(self._unsent) >= _BURST_ROWS or time.monotonic() - self._sent_at >= _BURST_SECONDS:
+            self._send_rows()
 
     def finish(self, folder: Path, exit_code: int) -> None:
         if not self._run:
             return
         record, run = self.record, self._run
+        self._send_rows()
         with self._guarded():
             facts = {name: getattr(record, name) for name in ("status", "epochs", "best_epoch", "parameters")}
             run.summary.update({**record.metrics, **facts, "folder": folder.name})
@@ -57,6 +62,13 @@ class Tracker:
             except TimeoutError:
                 Tracker._down_until = time.monotonic() + _RETRY_ONLINE_SECONDS
                 self.notice = f"W&B stopped answering. Upload the rest with: {unfinished}"
+
+    def _send_rows(self) -> None:
+        rows, self._unsent, self._sent_at = self._unsent, [], time.monotonic()
+        if self._run:
+            with self._guarded():
+                for row in rows:
+                    self._run.log(row)
 
     def _log_checkpoint(self, path: Path) -> None:
         with self._guarded():

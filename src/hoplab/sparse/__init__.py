@@ -2,6 +2,7 @@
 
 from hoplab.sparse.adjacency import Adjacency
 from hoplab.sparse.attention import edge_softmax
+from hoplab.sparse.dense import linear
 from hoplab.sparse.dropout import dropout, relu_dropout_
 from hoplab.sparse.dynamic_attention import dynamic_softmax
 from hoplab.sparse.field import receptive_field
@@ -28,6 +29,7 @@ __all__ = [
     "dynamic_softmax",
     "edge_softmax",
     "in_pieces",
+    "linear",
     "pair_dot",
     "receptive_field",
     "relu_dropout_",

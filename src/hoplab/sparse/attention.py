@@ -9,6 +9,9 @@ from torch import Tensor
 from hoplab.sparse.adjacency import Adjacency
 from hoplab.sparse.product import sum_rows
 
+# Within this bound, exponentials and their sums fit float32, and no maximum has to be subtracted first.
+_SAFE_LOGIT = 50
+
 
 def edge_softmax(adjacency: Adjacency, source: Tensor, target: Tensor, negative_slope: float) -> Tensor:
     """Softmax over each target's edges of `leaky_relu(source[j] + target[i])`, as [edges, heads].
@@ -46,8 +49,12 @@ def softmax_per_target(adjacency: Adjacency, scores: Tensor) -> Tensor:
         return scores.clone()
     pattern = adjacency.pattern
     logits = scores + adjacency.values.log().unsqueeze(1) if adjacency.is_weighted else scores
-    largest = torch.segment_reduce(logits, "max", offsets=pattern.ptr, unsafe=True)
-    weights = largest.neg_().index_select(0, pattern.row).add_(logits).exp_()
+    lowest, highest = logits.aminmax()
+    if lowest > -_SAFE_LOGIT and highest < _SAFE_LOGIT:
+        weights = logits.exp()
+    else:
+        largest = torch.segment_reduce(logits, "max", offsets=pattern.ptr, unsafe=True)
+        weights = largest.neg_().index_select(0, pattern.row).add_(logits).exp_()
     return weights.div_(_sum_per_target(adjacency, weights).index_select(0, pattern.row))
 
 

@@ -1,4 +1,4 @@
-"""Dot products of node pairs."""
+"""Dot products of node pairs, with no vector per pair."""
 
 from typing import Any
 
@@ -6,26 +6,28 @@ import torch
 from torch import Tensor
 
 from hoplab.sparse.pattern import Pattern
-from hoplab.sparse.product import multiply
-
-# Gathered rows stay in the cache, and memory does not grow with the number of pairs.
-_VALUES_PER_CHUNK = 2**20
+from hoplab.sparse.product import entry_dots, multiply
 
 
 def pair_dot(z: Tensor, pairs: Tensor) -> Tensor:
     """`z[a] . z[b]` for each column `(a, b)` of `pairs`."""
-    return _PairDot.apply(z.to(torch.promote_types(z.dtype, torch.float32)), pairs)
+    z = z.to(torch.promote_types(z.dtype, torch.float32))
+    if pairs.shape[1] > len(z) ** 2:  # more than a sparse matrix can hold, so the graph is tiny
+        return (z @ z.T)[pairs[0], pairs[1]]
+    return _PairDot.apply(z, pairs)
 
 
 class _PairDot(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, z: Tensor, pairs: Tensor) -> Tensor:
-        ctx.save_for_backward(z, pairs)
-        chunks = pairs.split(max(1, _VALUES_PER_CHUNK // z.shape[1]), dim=1)
-        return torch.cat([z.index_select(0, a).mul_(z.index_select(0, b)).sum(1) for a, b in chunks])
+        ctx.pattern, ctx.order = Pattern.from_entries(pairs[0], pairs[1], (len(z), len(z)))
+        ctx.save_for_backward(z)
+        dots = entry_dots(ctx.pattern, 1, z, z).view(-1)
+        return torch.empty_like(dots).index_copy_(0, ctx.order.long(), dots)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        z, pairs = ctx.saved_tensors
-        partners, order = Pattern.from_entries(pairs.reshape(-1), pairs.flip(0).reshape(-1), (len(z), len(z)))
-        return multiply(partners, grad.repeat(2).index_select(0, order), z), None
+        (z,) = ctx.saved_tensors
+        grad = grad.index_select(0, ctx.order)
+        transposed, order = ctx.pattern.transposed
+        return multiply(ctx.pattern, grad, z).add_(multiply(transposed, grad.index_select(0, order), z)), None

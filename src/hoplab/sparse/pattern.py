@@ -1,6 +1,6 @@
 """Where a sparse matrix has entries. Index arithmetic runs on the host, in NumPy and SciPy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor
 from hoplab.errors import HoplabError
 
 MAX_ENTRIES = 2**31 - 1
+_MAX_KEPT_STACK = 2**21  # a larger one is cheaper to make again than to hold
 
 
 @dataclass(eq=False)
@@ -20,6 +21,7 @@ class Pattern:
     ptr: Tensor
     col: Tensor
     num_cols: int
+    _stacks: dict[int, "Pattern"] = field(default_factory=dict, init=False, repr=False)
 
     @staticmethod
     def from_entries(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:
@@ -47,6 +49,21 @@ class Pattern:
         by_column = scipy.sparse.csr_array((positions, host(self.col), host(self.ptr)), shape).tocsc()
         pattern = Pattern(self._beside(by_column.indptr), self._beside(by_column.indices), self.num_rows)
         return pattern, self._beside(by_column.data)
+
+    def stacked(self, heads: int) -> "Pattern":
+        """One copy of the rows per head, reading from features viewed as [nodes * heads, width]."""
+        if heads == 1:
+            return self
+        if heads in self._stacks:
+            return self._stacks[heads]
+        entries = len(self.col)
+        check_size(max(entries, self.num_cols) * heads)
+        head = torch.arange(heads, dtype=torch.int32, device=self.col.device).unsqueeze(1)
+        ptr = torch.cat([self.ptr[:1], self.ptr[1:].add(head, alpha=entries).view(-1)])
+        stack = Pattern(ptr, head.add(self.col, alpha=heads).view(-1), self.num_cols * heads)
+        if entries * heads <= _MAX_KEPT_STACK:
+            self._stacks[heads] = stack
+        return stack
 
     def select_rows(self, rows: Tensor) -> tuple["Pattern", Tensor]:
         """The given rows, and the position here of each of their entries."""

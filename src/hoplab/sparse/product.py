@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hoplab.sparse.pattern import Pattern, check_size
+from hoplab.sparse.pattern import Pattern
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta state")
 
@@ -40,36 +40,30 @@ def multiply(pattern: Pattern, values: Tensor, x: Tensor) -> Tensor:
     if heads == 1:
         return sum_rows(pattern.ptr, pattern.col, x, values.reshape(-1))
     width = x.shape[1] // heads
-    stacked = _stack_heads(pattern, heads)
-    sums = sum_rows(stacked.ptr, stacked.col, x.reshape(-1, width), values.T.reshape(-1))
+    stacked = pattern.stacked(heads)
+    sums = sum_rows(stacked.ptr, stacked.col, x.reshape(-1, width), _transposed(values).view(-1))
+    del stacked
     result = x.new_empty(pattern.num_rows, heads * width)
     result.view(-1, heads, width).copy_(sums.view(heads, -1, width).transpose(0, 1))
     return result
 
 
-def _entry_dots(pattern: Pattern, heads: int, left: Tensor, right: Tensor) -> Tensor:
+def entry_dots(pattern: Pattern, heads: int, left: Tensor, right: Tensor) -> Tensor:
     """For each entry (i, j) and head, the dot product of that head's slices of `left[i]` and `right[j]`."""
     width = left.shape[1] // heads
-    stacked = _stack_heads(pattern, heads)
+    stacked = pattern.stacked(heads)
     shape = (stacked.num_rows, stacked.num_cols)
     dots = torch.sparse_csr_tensor(
         stacked.ptr, stacked.col, left.new_zeros(len(stacked.col)), shape, check_invariants=False
     )
     left = left.reshape(-1, heads, width).transpose(0, 1).reshape(-1, width)
     torch.sparse.sampled_addmm(dots, left, right.reshape(-1, width).T, beta=0, out=dots)
-    return dots.values().view(heads, len(pattern.col)).T.contiguous()
+    return _transposed(dots.values().view(heads, len(pattern.col)))
 
 
-def _stack_heads(pattern: Pattern, heads: int) -> Pattern:
-    """One copy of the rows per head, reading from `x` viewed as [nodes * heads, width]."""
-    if heads == 1:
-        return pattern
-    entries = len(pattern.col)
-    check_size(max(entries, pattern.num_cols) * heads)
-    head = torch.arange(heads, dtype=torch.int32, device=pattern.col.device).unsqueeze(1)
-    ends = pattern.ptr[1:].add(head, alpha=entries).view(-1)
-    col = head.add(pattern.col, alpha=heads).view(-1)
-    return Pattern(torch.cat([pattern.ptr[:1], ends]), col, pattern.num_cols * heads)
+def _transposed(matrix: Tensor) -> Tensor:
+    # With a third dimension, torch copies in parallel and not by its slower special case for matrices.
+    return matrix.unsqueeze(0).transpose(1, 2).contiguous()[0]
 
 
 def _count_heads(values: Tensor) -> int:
@@ -90,7 +84,7 @@ class _WeightedSum(torch.autograd.Function):
         values, x = ctx.saved_tensors
         grad_values = grad_x = None
         if ctx.needs_input_grad[1]:
-            grad_values = _entry_dots(ctx.pattern, _count_heads(values), grad, x).view_as(values)
+            grad_values = entry_dots(ctx.pattern, _count_heads(values), grad, x).view_as(values)
         if ctx.needs_input_grad[2]:
             transposed, order = ctx.pattern.transposed
             reordered = ctx.transposed_values() if ctx.transposed_values else values.index_select(0, order)

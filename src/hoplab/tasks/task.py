@@ -162,6 +162,9 @@ class Task(pl.LightningModule):
                     "Lower optimizer.lr, set trainer.gradient_clip_val=1, or scale the features."
                 )
 
+    def on_validation_model_zero_grad(self) -> None:
+        """Gradients are cleared before the next step, so Lightning need not walk every module now."""
+
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         logits = self(batch)
         self.scores.update(logits, batch.y, self.summed_loss(logits, batch.y))

@@ -1,0 +1,18 @@
+"""The GCN layer of Luo, Shi and Wu (2024), "Classic GNNs are strong baselines"."""
+
+from torch import Tensor
+
+from hoplab.models.gcn import GCN
+from hoplab.models.projection import Projection, first_rows
+from hoplab.sparse import Adjacency, Features
+
+
+class SkipGCN(GCN):
+    """Adds a linear map of a node's own state before the stack's norm, where the stack's skip comes after."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__(in_channels, out_channels)
+        self.skip = Projection(in_channels, out_channels, bias=False)
+
+    def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
+        return super().forward(x, adjacency).add_(self.skip(first_rows(x, adjacency.num_targets)))
