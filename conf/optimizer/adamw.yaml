@@ -1,3 +1,4 @@
 _target_: torch.optim.AdamW
 lr: 0.01
 weight_decay: 0.01
+decay_only: null

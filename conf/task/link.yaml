@@ -3,6 +3,7 @@ task:
   name: link
   _target_: hoplab.tasks.LinkTask
   decoder: cosine
+  loss: binary
   embedding_channels: 64
   hits: [10, 20, 50, 100]
 model:

@@ -2,5 +2,8 @@
 task:
   name: node
   _target_: hoplab.tasks.NodeTask
+  consistency: 0.0
+  temperature: 0.5
+  passes: 2
 model:
   dropout: 0.5

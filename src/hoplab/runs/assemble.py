@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import lru_cache, partial
 from inspect import signature
 from pathlib import Path
@@ -15,7 +15,7 @@ from hydra.utils import instantiate
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
-from hoplab.config.keys import Config
+from hoplab.config.keys import Config, without
 from hoplab.data.features import STRUCTURES
 from hoplab.data.graph import Graph
 from hoplab.data.problem import Preparation
@@ -62,7 +62,11 @@ def task_for(config: Config, source: Graph) -> Task:
         "make_encoder": partial(build_encoder, config["model"], problem.graph),
     }
     seed_globally(config["seed"])
-    return call_with_options(task_type, _options(config["task"], "metric"), "task", offered=parts)
+    task: Task = call_with_options(task_type, _options(config["task"], "metric"), "task", offered=parts)
+    if (part := config["optimizer"].get("decay_only")) is not None:
+        make_optimizer = partial(build_optimizer, config, decayed=_parameters_under(task, str(part)))
+        task.settings = replace(task.settings, make_optimizer=make_optimizer)
+    return task
 
 
 def load_source(job: Job) -> Graph:
@@ -111,11 +115,22 @@ def build_encoder(model: Config, graph: Graph, out_channels: int | None) -> Enco
     return stack_type(make_layer, graph.num_features, out_channels, **stack)
 
 
-def build_optimizer(config: Config, parameters: Iterable[torch.nn.Parameter]) -> Optimizer:
+def build_optimizer(
+    config: Config, parameters: Iterable[torch.nn.Parameter], decayed: set[torch.nn.Parameter] | None = None
+) -> Optimizer:
+    """Weight decay applies to the parameters `decayed`, or else to all."""
+    groups: Iterable[Any] = parameters
+    if decayed is not None:
+        listed = list(parameters)
+        groups = [
+            {"params": [entry for entry in listed if entry in decayed]},
+            {"params": [entry for entry in listed if entry not in decayed], "weight_decay": 0.0},
+        ]
     trainer = config["trainer"]
     # In mixed precision, Lightning cannot clip the gradients of a fused optimizer.
     fused = not (trainer["gradient_clip_val"] and "16" in str(trainer["precision"]))
-    return _build_checked(config["optimizer"], "optimizer", params=parameters, fused=fused)
+    section = without(config["optimizer"], ("decay_only",))
+    return _build_checked(section, "optimizer", params=groups, fused=fused)
 
 
 def build_schedule(scheduler: Config, optimizer: Optimizer, maximize: bool) -> LRScheduler:
@@ -144,6 +159,15 @@ def locate(target: str) -> Any:
             f"Cannot import _target_ {target} ({error.__cause__ or error}). "
             "Write it as module.Name, with the module installed or in the current folder."
         ) from None
+
+
+def _parameters_under(task: Task, part: str) -> set[torch.nn.Parameter]:
+    named = dict(task.named_parameters())
+    if found := {entry for name, entry in named.items() if f"{name}.".startswith(f"{part}.")}:
+        return found
+    raise unknown(
+        "optimizer.decay_only", part, list(dict.fromkeys(name.rpartition(".")[0] for name in named))
+    )
 
 
 def _allow_local_imports() -> None:

@@ -1,6 +1,6 @@
 """Link prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch.nn.functional as F
 from torch import Tensor
@@ -16,6 +16,19 @@ from hoplab.tasks.metrics import LinkScores
 from hoplab.tasks.task import EncoderFactory, Task, Training
 
 
+def _binary_loss(logits: Tensor, y: Tensor) -> Tensor:
+    return F.binary_cross_entropy_with_logits(logits, y.to(logits.dtype), reduction="sum")
+
+
+def _ranking_loss(logits: Tensor, y: Tensor) -> Tensor:
+    """A batch lists its links, then as many negatives. Each match of the two counts for both."""
+    links, negatives = logits.float().tensor_split(2)
+    return 2 * F.softplus(negatives - links).sum()
+
+
+LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"binary": _binary_loss, "ranking": _ranking_loss}
+
+
 class LinkTask(Task):
     unit = "links"
 
@@ -27,9 +40,11 @@ class LinkTask(Task):
         decoder: str = "dot",
         embedding_channels: int = 64,
         hits: Sequence[int] = (10, 20, 50, 100),
+        loss: str = "binary",
     ) -> None:
         super().__init__(problem, training, make_encoder(embedding_channels), LinkScores(hits), "auroc")
         self.decoder = choose("task.decoder", decoder, DECODERS)(embedding_channels)
+        self.loss = choose("task.loss", loss, LOSSES)
 
     @staticmethod
     def pose(source: Graph, steps: Preparation) -> Problem:
@@ -46,4 +61,4 @@ class LinkTask(Task):
         return self.decoder(self.encode(batch.inputs), batch.pairs)
 
     def summed_loss(self, logits: Tensor, y: Tensor) -> Tensor:
-        return F.binary_cross_entropy_with_logits(logits, y.to(logits.dtype), reduction="sum")
+        return self.loss(logits, y)

@@ -1,0 +1,2 @@
+name: skipgcn
+_target_: hoplab.models.skip_gcn.SkipGCN
