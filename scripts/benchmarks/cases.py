@@ -73,7 +73,7 @@ def _generated(nodes: int, edges: int) -> Case:
         "data.fractions=[0.54,0.18,0.28]",
         *(f"data.{k}={v}" for k, v in sizes.items()),
     ]
-    return Case(data, epochs=3, layers=3, hidden=128, dropout=0.5, measures_memory=True)
+    return Case(data, epochs=4, layers=3, hidden=128, dropout=0.5, measures_memory=True)
 
 
 CASES = {

@@ -39,12 +39,12 @@ class DGL(Peer):
     def sampled_epochs(self) -> Iterator[float]:
         """Validation is one exact pass over the whole graph, which is the fastest way while it fits."""
         data = self.data
-        graph = self.make_graph(data.edge_index, len(data.x))
+        graph = self.make_graph(data.edge_index, len(data.x)).long()  # its sampler crashes on int32
         sampler = dgl.dataloading.NeighborSampler(self.case.fanout[::-1])
         x, y, whole = data.x.to(self.device), data.y.to(self.device), graph.to(self.device)
         while True:
             self.network.train()
-            for seeds in data.train[torch.randperm(len(data.train))].int().split(self.case.batch_size):
+            for seeds in data.train[torch.randperm(len(data.train))].split(self.case.batch_size):
                 sources, _, blocks = sampler.sample(graph, seeds)
                 blocks = [block.to(self.device) for block in blocks]
                 self.step(

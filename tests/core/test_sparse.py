@@ -5,7 +5,16 @@ from graphs import graphs
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hoplab.sparse import SparseMatrix, compact, dropout, linear, pair_dot, relu_dropout_, to_dense
+from hoplab.sparse import (
+    SparseMatrix,
+    compact,
+    dropout,
+    elu_dropout_,
+    linear,
+    pair_dot,
+    relu_dropout_,
+    to_dense,
+)
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.1, 0.3, 0.5, 0.6, 0.75, 0.95])
@@ -21,12 +30,17 @@ def test_dropout_keeps_the_rate_and_the_mean(rate):
         assert abs(torch.corrcoef(dropped.view(-1, 2).T)[0, 1]) < 0.01
 
 
-def test_relu_dropout_has_the_gradient_of_its_own_mask():
-    x = torch.randn(50, 7, requires_grad=True)
-    out = relu_dropout_(x * 1, 0.5)
-    out.sum().backward()
-    assert torch.equal(x.grad, (out > 0) * 2.0)
-    assert torch.equal(out, x * x.grad)
+@pytest.mark.parametrize("rows", [50, 200_000])
+@pytest.mark.parametrize(
+    ("fused", "activation"), [(relu_dropout_, torch.relu), (elu_dropout_, torch.nn.functional.elu)]
+)
+def test_fused_dropout_equals_its_two_steps(fused, activation, rows):
+    x, direction, results = torch.randn(rows, 7, requires_grad=True), torch.randn(rows, 7), []
+    for function in (lambda: fused(x * 1, 0.3), lambda: dropout(activation(x), 0.3)):
+        torch.manual_seed(0)
+        out = function()
+        results.append((out, torch.autograd.grad(out, x, direction)))
+    torch.testing.assert_close(*results)
 
 
 def test_dropout_of_sparse_features_touches_only_stored_values():

@@ -14,6 +14,9 @@ from hoplab.sparse import Adjacency, Features, NeighbourSampler, Pattern, Ranges
 from hoplab.sparse.matrix import select_rows
 from hoplab.sparse.pattern import host, join_ranges
 
+_NEARLY_ALL = 0.85
+_LARGE_FEATURE_BYTES = 2**25
+
 
 @dataclass(eq=False)
 class Subgraph:
@@ -61,11 +64,12 @@ class Slicer:
         if self.sampling and not training:
             blocks = in_pieces(self.adjacency, nodes, self.reader.num_layers, self.device)
             return Subgraph(self.x, blocks, nodes.to(self.device))
-        if not self.reader.is_local(training):
-            whole = self.whole()
-            return Subgraph(whole.x, whole.blocks, nodes.to(self.device))
-        sources, blocks = receptive_field(self.adjacency, nodes, self.reader.num_layers)
-        return self._place(select_rows(self.x, sources), blocks)
+        if self.reader.is_local(training):
+            sources, blocks = receptive_field(self.adjacency, nodes, self.reader.num_layers)
+            if not self._is_costly_copy(blocks):
+                return self._place(select_rows(self.x, sources), blocks)
+        whole = self.whole()
+        return Subgraph(whole.x, whole.blocks, nodes.to(self.device))
 
     def sampled(self, nodes: Tensor, rng: np.random.Generator, hidden: Tensor | None = None) -> Subgraph:
         """A sampled neighbourhood of `nodes`, without the links `hidden`."""
@@ -90,6 +94,12 @@ class Slicer:
     @cached_property
     def _sampler(self) -> NeighbourSampler:
         return NeighbourSampler(self.adjacency)
+
+    def _is_costly_copy(self, blocks: list[Adjacency]) -> bool:
+        """Whether a field is nearly all of a large graph, so that a copy saves little and takes much."""
+        inner = blocks[:-1]
+        edges = sum(len(block.values) for block in inner) / max(1, len(inner) * len(self.adjacency.values))
+        return edges > _NEARLY_ALL and isinstance(self.x, Tensor) and self.x.nbytes > _LARGE_FEATURE_BYTES
 
     def _place(self, x: Features, blocks: list[Adjacency]) -> Subgraph:
         moved = {block: block.to(self.device) for block in dict.fromkeys(blocks)}

@@ -11,19 +11,20 @@ from hoplab.data.graph import Graph
 from hoplab.errors import choose
 from hoplab.models.layer import Layer, run_layer
 from hoplab.models.projection import Projection, first_rows
-from hoplab.sparse import Adjacency, Features, dropout, relu_dropout_, to_dense
+from hoplab.sparse import Adjacency, Features, dropout, elu_dropout_, relu_dropout_, to_dense
 
 Constructor = TypeVar("Constructor", bound=Callable[..., None])
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
-    "elu": lambda: nn.ELU(inplace=True),
+    "elu": nn.ELU,
     "gelu": nn.GELU,
     "leaky_relu": nn.LeakyReLU,
     "silu": nn.SiLU,
     "tanh": nn.Tanh,
     "identity": nn.Identity,
 }
+_WITH_DROPOUT: dict[type, Callable[[Tensor, float], Tensor]] = {nn.ReLU: relu_dropout_, nn.ELU: elu_dropout_}
 NORMS: dict[str, Callable[[int], nn.Module]] = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
 JUMPS: dict[str, Callable[[list[Tensor]], Tensor]] = {
     "cat": lambda states: torch.cat(states, dim=1),
@@ -125,7 +126,8 @@ class Encoder(nn.Module):
         if self.skips:
             out = out.add_(self.skips[depth](first_rows(x, out.shape[0]).to(out.device)))
         rate = self.dropout if self.training else 0
-        return relu_dropout_(out, rate) if isinstance(self.act, nn.ReLU) else dropout(self.act(out), rate)
+        fused = _WITH_DROPOUT.get(type(self.act))
+        return fused(out, rate) if fused else dropout(self.act(out), rate)
 
 
 def takes_stack_options(constructor: Constructor) -> Constructor:

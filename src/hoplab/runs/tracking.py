@@ -33,7 +33,7 @@ class Tracker:
                 self._start()
 
     def log(self, row: Row) -> None:
-        """Rows go in bursts: each one wakes W&B's process, which takes a core from a small model's threads."""
+        """Rows go in bursts, as each sending wakes W&B's process, which takes a core from training."""
         self._unsent.append(row)
         if len(self._unsent) >= _BURST_ROWS or time.monotonic() - self._sent_at >= _BURST_SECONDS:
             self._send_rows()

@@ -3,7 +3,7 @@
 from hoplab.sparse.adjacency import Adjacency
 from hoplab.sparse.attention import edge_softmax
 from hoplab.sparse.dense import linear
-from hoplab.sparse.dropout import dropout, relu_dropout_
+from hoplab.sparse.dropout import dropout, elu_dropout_, relu_dropout_
 from hoplab.sparse.dynamic_attention import dynamic_softmax
 from hoplab.sparse.field import receptive_field
 from hoplab.sparse.matrix import Features, SparseMatrix, compact, to_dense
@@ -28,6 +28,7 @@ __all__ = [
     "dropout",
     "dynamic_softmax",
     "edge_softmax",
+    "elu_dropout_",
     "in_pieces",
     "linear",
     "pair_dot",

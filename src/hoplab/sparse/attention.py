@@ -1,4 +1,4 @@
-"""GAT's attention weights, in one step that keeps two numbers per edge and head."""
+"""GAT's attention weights, in one step that keeps a weight and a sign per edge and head."""
 
 from typing import Any
 
@@ -30,15 +30,16 @@ class _EdgeSoftmax(torch.autograd.Function):
         scores += target.contiguous().index_select(0, pattern.row)
         weights = softmax_per_target(adjacency, F.leaky_relu_(scores, slope))
         ctx.adjacency, ctx.slope = adjacency, slope
-        ctx.save_for_backward(scores, weights)
+        ctx.save_for_backward(scores > 0, weights)
         return weights
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor, None]:
-        scores, weights = ctx.saved_tensors
+        is_positive, weights = ctx.saved_tensors
         pattern = ctx.adjacency.pattern
         grad = softmax_gradient(ctx.adjacency, weights, grad)
-        grad = torch.ops.aten.leaky_relu_backward(grad, scores, ctx.slope, True)
+        signs = is_positive.view(torch.uint8).to(grad.dtype)
+        torch.ops.aten.leaky_relu_backward.grad_input(grad, signs, ctx.slope, True, grad_input=grad)
         by_source, order = pattern.transposed
         return None, sum_rows(by_source.ptr, order, grad), _sum_per_target(ctx.adjacency, grad), None
 

@@ -3,10 +3,12 @@
 from typing import Any, TypeVar
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from hoplab.sparse.matrix import SparseMatrix
 
+_VALUES_PER_SLICE = 2**19
 T = TypeVar("T", bound=Tensor | SparseMatrix)
 
 
@@ -26,6 +28,11 @@ def relu_dropout_(x: Tensor, rate: float) -> Tensor:
     return x.relu_() if rate == 0 else _ReluDropout.apply(x, rate)
 
 
+def elu_dropout_(x: Tensor, rate: float) -> Tensor:
+    """ELU, then dropout, in place."""
+    return F.elu_(x) if rate == 0 else _EluDropout.apply(x, rate)
+
+
 def _draw_mask(like: Tensor, rate: float) -> tuple[Tensor, float]:
     """Return 0 or 1 for each element, and the scale that keeps the mean. The rate is met within 2^-16."""
     # Rates such as 0.5 are exact in 8 bits, which halves the bits to draw.
@@ -37,11 +44,21 @@ def _draw_mask(like: Tensor, rate: float) -> tuple[Tensor, float]:
     return draws.ge_(dropped - levels // 2), levels / (levels - dropped)
 
 
+def _masked_(x: Tensor, keep: Tensor) -> Tensor:
+    """On a CPU, torch first copies a mask to floats. In slices, that copy stays in the cache."""
+    if not x.is_cpu or x.numel() <= _VALUES_PER_SLICE:
+        return x.mul_(keep)
+    rows = max(1, _VALUES_PER_SLICE // x[0].numel())
+    for part, mask in zip(x.split(rows), keep.split(rows), strict=True):
+        part.mul_(mask)
+    return x
+
+
 class _ReluDropout(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
         keep, ctx.scale = _draw_mask(x, rate)
-        x.mul_(keep).relu_().mul_(ctx.scale)
+        _masked_(x, keep).relu_().mul_(ctx.scale)
         ctx.mark_dirty(x)
         ctx.save_for_backward(x)
         return x
@@ -51,3 +68,18 @@ class _ReluDropout(torch.autograd.Function):
         # The output is positive exactly where the value passed both the ReLU and the mask.
         (output,) = ctx.saved_tensors
         return torch.ops.aten.threshold_backward(grad, output, 0).mul_(ctx.scale), None
+
+
+class _EluDropout(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
+        ctx.keep, ctx.scale = _draw_mask(x, rate)
+        _masked_(torch.ops.aten.elu_(x, 1, ctx.scale), ctx.keep)
+        ctx.mark_dirty(x)
+        ctx.save_for_backward(x)
+        return x
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        (output,) = ctx.saved_tensors
+        return _masked_(torch.ops.aten.elu_backward(grad, 1, ctx.scale, 1, True, output), ctx.keep), None
