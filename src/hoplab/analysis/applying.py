@@ -1,14 +1,19 @@
 """The command-line arguments of the commands that apply a finished run."""
 
 import sys
-from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hoplab.analysis.destinations import check_destination
+from hoplab.data.files.options import FILE_KEYS
 from hoplab.errors import HoplabError
-from hoplab.runs.record import read_stored_record
+from hoplab.runs.record import HISTORY_FILE, read_stored_record
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from hoplab.analysis.trained import Trained
 
 
@@ -28,6 +33,62 @@ def run_parser(command: str, description: str, examples: str) -> ArgumentParser:
     )
     parser.add_argument("--trust", action="store_true", help="let the run's config import your own layers")
     return parser
+
+
+def add_layer_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--layer",
+        choices=["hidden", "output"],
+        default="hidden",
+        help="a classifier's last hidden state (default), or its logits",
+    )
+
+
+def add_label_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--label", metavar="COLUMN", help="one of several label columns (default: the first)")
+
+
+def add_seed_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--seed", type=at_least(0), default=0, help="of samples and starts (default: 0)")
+
+
+def at_least(lowest: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or int(text) < lowest:
+            raise ArgumentTypeError(f"{text} is not valid. Use a whole number from {lowest}.")
+        return int(text)
+
+    return whole_number
+
+
+def named_after_run(options: Namespace, ending: str) -> Path:
+    """A file in the current folder."""
+    return Path(f"{options.run.resolve().name}-{ending}")
+
+
+def check_outputs(
+    options: Namespace, outputs: Sequence[Path], suffixes: Sequence[str], *inputs: Path
+) -> None:
+    """Refuse an unknown format, or a file that the run or this command reads."""
+    named = (read_stored_record(options.run).config.get("data", {}), data_options(options))
+    keys = (*FILE_KEYS, "split_file")
+    files = [Path(str(data[key])).expanduser() for data in named for key in keys if data.get(key)]
+    for output in outputs:
+        check_destination(output, suffixes, [*files, *inputs, options.run / HISTORY_FILE])
+
+
+def write_table(table: "pd.DataFrame", output: Path | None) -> None:
+    """Save the table and say so, or with no `output` print it as CSV."""
+    from hoplab.analysis.saving import save_table, write_text
+
+    marked = save_table(table, output) if output else write_text(table, sys.stdout)
+    if output:
+        print(f"Wrote {len(table):,} rows to {output}", file=sys.stderr)
+    if marked:
+        print(
+            f"{marked:,} cells got a leading ' so no spreadsheet runs them. Parquet keeps them as typed.",
+            file=sys.stderr,
+        )
 
 
 def data_options(options: Namespace) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from pathlib import Path
 from hoplab.analysis.collect import collect, require_runs
 from hoplab.analysis.leaderboard import Comparison, compare
 from hoplab.errors import HoplabError
-from hoplab.files import write_atomically
 
 
 def comparison_parser(command: str, description: str) -> ArgumentParser:
@@ -46,12 +45,3 @@ def read_comparison(options: Namespace) -> Comparison:
     found = require_runs(collect(options.outs), options.outs)
     metric = options.metric and options.metric.removeprefix("val/")
     return compare(found, options.where, options.baseline, metric)
-
-
-def write_output(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, text.encode(errors="backslashreplace"))
-    except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it names no file"
-        raise HoplabError(f"Cannot write {path} ({cause}). Give another file with -o.") from None

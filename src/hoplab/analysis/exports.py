@@ -8,6 +8,7 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from hoplab.analysis.leaderboard import Board, Comparison, Row
+from hoplab.analysis.spreadsheets import as_text
 from hoplab.analysis.statistics import Summary
 from hoplab.analysis.tables import Pivot
 
@@ -115,7 +116,4 @@ def _json(data: Any) -> str:
 def _spreadsheet_cell(value: Any) -> Any:
     if isinstance(value, list | dict):
         return json.dumps(value)
-    # A spreadsheet would run such a cell as a formula. The apostrophe marks it as text.
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
-    return value
+    return as_text(value) if isinstance(value, str) else value

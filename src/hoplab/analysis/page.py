@@ -21,9 +21,9 @@ def render_page(template: str, title: str, data: Any, **context: Any) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template(template).render(
-        title=title, data=strict(data), asset=_asset, plotly=Markup(get_plotlyjs()), **context
+        title=title, data=strict(data), asset=asset, plotly=Markup(get_plotlyjs()), **context
     )
 
 
-def _asset(name: str) -> Markup:
+def asset(name: str) -> Markup:
     return Markup(resources.files("hoplab.analysis").joinpath("web", name).read_text(encoding="utf-8"))

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import torch
 from torch import Tensor
 
+from hoplab.analysis.insight.embeddings import embed
 from hoplab.analysis.new_data import prepare_new, read_new
 from hoplab.analysis.predictions import class_predictions, class_scores_of
 from hoplab.analysis.ranking import link_scores_of, score_pairs, top_neighbours
@@ -26,6 +27,10 @@ from hoplab.runs.checkpoints import read_checkpoint
 from hoplab.runs.job import Job, Run
 from hoplab.runs.record import BEST_CHECKPOINT, Record, read_stored_record
 from hoplab.tasks import GraphTask, LinkTask, NodeTask, Task
+
+if TYPE_CHECKING:
+    from hoplab.analysis.insight.clusters import Clustering
+    from hoplab.analysis.insight.explanations import Explanation
 
 DEFAULT_TOP = 10
 
@@ -116,6 +121,24 @@ class Trained:
             {stage: self.training.split[stage] for stage in STAGES} if run.has_own_data else run._new_parts()
         )
         return {name: class_scores_of(run.task, items) for name, items in parts.items()}
+
+    def embed(self, layer: str = "hidden") -> pd.DataFrame:
+        """A vector for each node or graph, indexed by id. A classifier's `output` layer gives its logits."""
+        vectors = embed(self.task, layer).numpy()
+        columns = [f"z{channel}" for channel in range(vectors.shape[1])]
+        return pd.DataFrame(vectors, pd.Index(self.ids, name="id"), columns)
+
+    def cluster(self, k: int | None = None, **options: Any) -> "Clustering":
+        """Group the embeddings by k-means. The options are `max_k`, `seed` and `layer`."""
+        from hoplab.analysis.insight.clusters import cluster
+
+        return cluster(self, k, **options)
+
+    def explain(self, **options: Any) -> "Explanation":
+        """Rank the edges and features behind the prediction for one `node`, `graph` or `link`."""
+        from hoplab.analysis.insight.explanations import explain
+
+        return explain(self, **options)
 
     def _new_parts(self) -> Mapping[str, Tensor]:
         labelled, own = self.graph.labelled, self.training

@@ -3,8 +3,9 @@
 import sys
 from pathlib import Path
 
-from hoplab.analysis.arguments import comparison_parser, read_comparison, write_output
+from hoplab.analysis.arguments import comparison_parser, read_comparison
 from hoplab.analysis.compare import FORMATS, TERMINAL_ROWS, print_skipped, print_table, render
+from hoplab.analysis.destinations import write_output
 from hoplab.analysis.filters import resolve_key
 from hoplab.analysis.leaderboard import Comparison
 from hoplab.analysis.tables import Pivot, pivot

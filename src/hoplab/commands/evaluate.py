@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from hoplab.analysis.applying import open_run, run_parser
+from hoplab.analysis.destinations import write_output
 from hoplab.errors import HoplabError
 from hoplab.runs.record import RESULT_FILE
 
@@ -27,8 +28,6 @@ def main(arguments: list[str]) -> int:
     scores = open_run(options, with_labels=True).evaluate()
     print(_as_table(scores))
     if output:
-        from hoplab.analysis.arguments import write_output
-
         flat = {f"{part}/{name}": value for part, values in scores.items() for name, value in values.items()}
         write_output(output, json.dumps(flat, indent=1) + "\n")
     return 0

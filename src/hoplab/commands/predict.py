@@ -1,12 +1,9 @@
 """`hoplab predict`: write a run's predictions, for its own data or for new files."""
 
-import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from hoplab.analysis.applying import data_options, open_run, run_parser
-from hoplab.data.files.options import FILE_KEYS
+from hoplab.analysis.applying import check_outputs, open_run, run_parser, write_table
+from hoplab.analysis.destinations import TABLE_SUFFIXES
 
 _EXAMPLES = """\
   hoplab predict RUN -o predictions.csv
@@ -28,30 +25,8 @@ def main(arguments: list[str]) -> int:
         "--top", type=int, metavar="K", help="link runs: new neighbours for each node (default: 10)"
     )
     options = parser.parse_intermixed_args(arguments)
-    run = open_run(options)
-
-    from hoplab.analysis.saving import check_destination, save_table, write_text
-
     if options.output:
-        inputs = [
-            *_files(run.config["data"]),
-            *_files(data_options(options)),
-            *run.folder.glob("history.csv"),
-        ]
-        check_destination(options.output, [*inputs, *filter(None, [options.pairs])])
-    table = run.predict(pairs=options.pairs, top=options.top, ids=options.ids)
-    if options.output:
-        marked = save_table(table, options.output)
-        print(f"Wrote {len(table):,} rows to {options.output}", file=sys.stderr)
-    else:
-        marked = write_text(table, sys.stdout)
-    if marked:
-        print(
-            f"{marked:,} cells got a leading ' so no spreadsheet runs them. Parquet keeps them as typed.",
-            file=sys.stderr,
-        )
+        check_outputs(options, [options.output], TABLE_SUFFIXES, *filter(None, [options.pairs]))
+    table = open_run(options).predict(pairs=options.pairs, top=options.top, ids=options.ids)
+    write_table(table, options.output)
     return 0
-
-
-def _files(data: dict[str, Any]) -> Iterator[Path]:
-    return (Path(str(data[key])).expanduser() for key in (*FILE_KEYS, "split_file") if data.get(key))

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from hoplab.analysis.arguments import comparison_parser, read_comparison, write_output
+from hoplab.analysis.arguments import comparison_parser, read_comparison
 from hoplab.analysis.collect import run_folders
 from hoplab.analysis.compare import print_skipped
+from hoplab.analysis.destinations import write_output
 from hoplab.analysis.report import render_report
 from hoplab.analysis.wording import printable, tally
 from hoplab.errors import HoplabError

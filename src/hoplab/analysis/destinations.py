@@ -1,0 +1,36 @@
+"""The files that commands write: checked before the work starts, and written whole or not at all."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from hoplab.errors import HoplabError
+from hoplab.files import atomic_path
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq")
+PAGE_SUFFIXES = (".html", ".htm")
+FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
+
+
+def check_destination(path: Path, suffixes: Sequence[str], inputs: Iterable[Path]) -> None:
+    if path.suffix.lower() not in suffixes:
+        raise HoplabError(f"Cannot tell the format of {path}. End its name in {', '.join(suffixes)}.")
+    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+        raise HoplabError(f"{path} is one of the run's inputs. Give another file with -o.")
+
+
+@contextmanager
+def writing(path: Path, *failures: type[Exception]) -> Iterator[Path]:
+    """Yield a scratch file that replaces `path` on success. `failures` are reported as an OSError is."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_path(path) as scratch:
+            yield scratch
+    except (OSError, *failures) as error:
+        cause = getattr(error, "strerror", None) or (error if path.name else "it names no file")
+        raise HoplabError(f"Cannot write {path} ({cause}). Give another file with -o.") from None
+
+
+def write_output(path: Path, text: str) -> None:
+    with writing(path, ValueError) as scratch:
+        scratch.write_bytes(text.encode(errors="backslashreplace"))

@@ -1,0 +1,1 @@
+"""What a finished run has learned: embeddings, clusters, pictures and explanations."""
