@@ -76,6 +76,20 @@ def test_labels_have_no_say_in_the_clusters(nodes):
     assert list(without.scores) == ["silhouette", "modularity"]
 
 
+def test_new_data_is_scored_by_its_labels_if_it_has_any(command, train):
+    table = pd.DataFrame({"id": range(40), "size": np.arange(40) / 7, "kind": np.repeat(["a", "b"], 20)})
+    table.to_csv("nodes.csv", index=False)
+    table.drop(columns="kind").to_csv("bare.csv", index=False)
+    pd.DataFrame({"source": range(39), "target": range(1, 40)}).to_csv("edges.csv", index=False)
+    folder = train("data=files", "data.edges=edges.csv", "data.nodes=nodes.csv", "data.label=kind").folder
+    own, labelled, bare = (
+        json.loads(command("cluster", folder, *files, "-k", 2, "--json").out)
+        for files in [[], *(["data.edges=edges.csv", f"data.nodes={name}.csv"] for name in ("nodes", "bare"))]
+    )
+    assert labelled["nmi"] == own["nmi"] and "test/nmi" not in labelled
+    assert bare["sizes"] == own["sizes"] and "nmi" not in bare
+
+
 def test_a_collection_clusters_whole_graphs(command, collection):
     out = command("cluster", collection, "--max-k", 2, "-o", "found.csv").out
     assert "2 clusters of 45 graphs" in out and "Raise --max-k" in out

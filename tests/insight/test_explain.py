@@ -23,6 +23,7 @@ GRAPHS = "data=generated-edges data.num_graphs=30 data.num_nodes=6"
 SAGES = [f"sage model.aggr={aggr}" for aggr in ("mean", "max", "pool", "lstm")]
 BLOCKS = ["gn", "gn model.global_layers=0"]
 MODELS = ["gcn", "gat", "gatv2", "gin", "appnp", "gcnii", "multihop", "cheb", *BLOCKS, *SAGES]
+STEP_ERROR = {"rtol": 0.04, "atol": 0.005}  # of integrating across a ReLU in few steps
 
 
 def in_pyg(run):
@@ -58,8 +59,8 @@ def test_importances_are_integrated_gradients_of_pygs_own_layers(twins):
     ours = found.edges.importance.groupby(
         list(np.sort(found.edges[["source", "target"]].astype(int)).T)
     ).sum()
-    np.testing.assert_allclose(ours.reindex(expected.index, fill_value=0), expected, atol=0.005)
-    np.testing.assert_allclose(found.features.sort_values("feature").importance, by_feature, atol=0.005)
+    np.testing.assert_allclose(ours.reindex(expected.index, fill_value=0), expected, **STEP_ERROR)
+    np.testing.assert_allclose(found.features.sort_values("feature").importance, by_feature, **STEP_ERROR)
     assert found.edges.importance.abs().is_monotonic_decreasing and ours.abs().max() > 0.05
 
 

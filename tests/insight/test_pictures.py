@@ -1,10 +1,13 @@
 import json
+import os
 import re
+from unittest import mock
 
 import networkx as nx
 import numpy as np
 import pytest
 import torch
+import wandb
 from analysis.records import HOSTILE
 from graphs import graphs
 from hypothesis import given, settings
@@ -121,20 +124,34 @@ def test_an_id_cannot_steer_where_the_page_goes(command, hostile, tmp_path):
     ]
 
 
-def test_the_picture_joins_the_runs_wandb_run(cli, train, tmp_path):
+@pytest.fixture
+def plot_to_wandb(command):
+    """W&B reads its environment once, so each call gets a fresh client."""
+
+    def run(folder, environment):
+        wandb.teardown()
+        with mock.patch.dict(os.environ, environment):
+            try:
+                return command("plot", folder, "--wandb", "-k", 2, "--projection", "pca")
+            finally:
+                wandb.teardown()
+
+    return run
+
+
+def test_the_picture_joins_the_runs_wandb_run(plot_to_wandb, train, tmp_path):
     folder = train("data=generated-nodes", "data.num_nodes=40", "data.num_edges=90").folder
     record = json.loads((folder / "result.json").read_text())
     record["wandb"] = {"id": "abc123", "mode": "online", "project": "mine", "entity": "team", "url": None}
     (folder / "result.json").write_text(json.dumps(record))
     before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
     with WandbServer() as server:
-        cli("plot", folder, "--wandb", "-k", 2, "--projection", "pca", env=server.environment)
+        plot_to_wandb(folder, server.environment)
     summary = server.lines("abc123", "wandb-summary.json")[-1]
     assert list(server.runs) == ["abc123"] and server.exit_code("abc123") == 0
     assert server.uploads[summary["embeddings"]["path"]].startswith(b"\x89PNG")
-    assert summary["test/acc"] == record["metrics"]["test/acc"]
+    assert (summary["test/acc"], summary["epoch"]) == (record["metrics"]["test/acc"], record["epochs"] - 1)
     assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} == before
 
-    done = cli("plot", folder, "--wandb", "-k", 2, "--projection", "pca")
-    assert "not logged in" in done.stderr
+    assert "not logged in" in plot_to_wandb(folder, {}).err
     assert len(list(tmp_path.glob("outputs/wandb/offline-run-*-abc123/files/media/images/*.png"))) == 1

@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from hoplab.analysis.destinations import check_destination
 from hoplab.data.files.options import FILE_KEYS
@@ -33,6 +33,17 @@ def run_parser(command: str, description: str, examples: str) -> ArgumentParser:
     )
     parser.add_argument("--trust", action="store_true", help="let the run's config import your own layers")
     return parser
+
+
+def add_output_option(parser: ArgumentParser, formats: str, ending: str, repeatable: bool = False) -> None:
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        action="append" if repeatable else "store",
+        metavar="FILE",
+        help=f"{formats}{'; repeatable' if repeatable else ''} (default: RUN-{ending}, in this folder)",
+    )
 
 
 def add_layer_option(parser: ArgumentParser) -> None:
@@ -108,7 +119,7 @@ def data_options(options: Namespace) -> dict[str, Any]:
     return given
 
 
-def open_run(options: Namespace, with_labels: bool = False) -> "Trained":
+def open_run(options: Namespace, labels: Literal["unread", "optional", "required"] = "unread") -> "Trained":
     """The run on the data that the arguments name. How that data was read goes to standard error."""
     from hoplab.machine import load_training_code
 
@@ -118,7 +129,15 @@ def open_run(options: Namespace, with_labels: bool = False) -> "Trained":
     from hoplab.analysis.trained import load
     from hoplab.data.summary import printable
 
-    run = load(options.run, options.trust).on(with_labels=with_labels and not is_link, **given)
+    own = load(options.run, options.trust)
+    wants_labels = labels == "required" or (labels == "optional" and own.graph.y is not None)
+    try:
+        run = own.on(with_labels=wants_labels and not is_link, **given)
+    except HoplabError as error:
+        if labels != "optional":
+            raise
+        run = own.on(**given)  # raises again if the labels were not the cause
+        print(*printable([f"No labels are used. {error}"]), file=sys.stderr)
     if not run.has_own_data:
         print(*printable(run.task.problem.source.notes), sep="\n", file=sys.stderr)
     return run

@@ -22,11 +22,12 @@ def check_destination(path: Path, suffixes: Sequence[str], inputs: Iterable[Path
 @contextmanager
 def writing(path: Path, *failures: type[Exception]) -> Iterator[Path]:
     """Yield a scratch file that replaces `path` on success. `failures` are reported as an OSError is."""
+    reported: tuple[type[Exception], ...] = (OSError, *failures)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_path(path) as scratch:
             yield scratch
-    except (OSError, *failures) as error:
+    except reported as error:
         cause = getattr(error, "strerror", None) or (error if path.name else "it names no file")
         raise HoplabError(f"Cannot write {path} ({cause}). Give another file with -o.") from None
 

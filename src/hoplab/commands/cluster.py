@@ -1,11 +1,11 @@
 """`hoplab cluster`: group a run's nodes or graphs by their embeddings."""
 
 import json
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hoplab.analysis.applying import (
     add_layer_option,
+    add_output_option,
     add_seed_option,
     at_least,
     check_outputs,
@@ -29,13 +29,7 @@ _LISTED_SIZES = 20
 
 def main(arguments: list[str]) -> int:
     parser = run_parser("cluster", "Cluster nodes, or the graphs of a collection, by k-means.", _EXAMPLES)
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        metavar="FILE",
-        help=".csv, .tsv or .parquet (default: RUN-clusters.csv, in this folder)",
-    )
+    add_output_option(parser, ".csv, .tsv or .parquet", "clusters.csv")
     count = parser.add_mutually_exclusive_group()
     count.add_argument("-k", "--k", type=at_least(1), help="how many clusters (default: by silhouette)")
     count.add_argument(
@@ -47,7 +41,7 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
     output = options.output or named_after_run(options, "clusters.csv")
     check_outputs(options, [output], TABLE_SUFFIXES)
-    run = open_run(options)
+    run = open_run(options, labels="optional")
     found = run.cluster(options.k, max_k=options.max_k, seed=options.seed, layer=options.layer)
     write_table(found.table, output)
     if options.json:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from hoplab.analysis.applying import (
     add_layer_option,
+    add_output_option,
     check_outputs,
     named_after_run,
     open_run,
@@ -29,13 +30,7 @@ def main(arguments: list[str]) -> int:
     parser = run_parser(
         "embed", "Write a vector for each node, or for each graph of a collection.", _EXAMPLES
     )
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        metavar="FILE",
-        help=".parquet, .csv, .tsv or .npy (default: RUN-embeddings.parquet, in this folder)",
-    )
+    add_output_option(parser, ".parquet, .csv, .tsv or .npy", "embeddings.parquet")
     add_layer_option(parser)
     options = parser.parse_intermixed_args(arguments)
     output = options.output or named_after_run(options, "embeddings.parquet")

@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> int:
     output = options.output
     if output and (output.suffix.lower() != ".json" or output.name == RESULT_FILE):
         raise HoplabError(f"Cannot write the scores to {output}. Give a file such as scores.json.")
-    scores = open_run(options, with_labels=True).evaluate()
+    scores = open_run(options, labels="required").evaluate()
     print(_as_table(scores))
     if output:
         flat = {f"{part}/{name}": value for part, values in scores.items() for name, value in values.items()}

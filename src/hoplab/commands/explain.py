@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from hoplab.analysis.applying import (
     add_label_option,
+    add_output_option,
     at_least,
     check_outputs,
     named_after_run,
@@ -35,7 +36,7 @@ def main(arguments: list[str]) -> int:
     stem = "-".join("".join(c if c.isalnum() or c in "-." else "_" for c in name[:24]) for name in ids)
     outputs = options.output or [named_after_run(options, f"explain-{stem}.html")]
     check_outputs(options, outputs, [*PAGE_SUFFIXES, *FIGURE_SUFFIXES, *TABLE_SUFFIXES])
-    run = open_run(options)
+    run = open_run(options, labels="optional")
     asked = {name: getattr(options, name) for name in ("node", "graph", "link", "target", "label", "method")}
     _present(run, run.explain(**asked), outputs, options)
     return 0
@@ -47,15 +48,8 @@ def _parser() -> ArgumentParser:
     subject.add_argument("--node", metavar="ID", help="in a node run")
     subject.add_argument("--graph", metavar="ID", help="in a graph run")
     subject.add_argument("--link", nargs=2, metavar="ID", help="two nodes, in a link or embed run")
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        action="append",
-        metavar="FILE",
-        help=".html, .png, .pdf or .svg, or all the ranks as .csv, .tsv or .parquet; repeatable "
-        "(default: RUN-explain-ID.html, in this folder)",
-    )
+    formats = ".html, .png, .pdf or .svg, or all the ranks as .csv, .tsv or .parquet"
+    add_output_option(parser, formats, "explain-ID.html", repeatable=True)
     parser.add_argument("--class", dest="target", metavar="NAME", help="default: the predicted one")
     parser.add_argument(
         "--method",

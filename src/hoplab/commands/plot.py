@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from hoplab.analysis.applying import (
     add_label_option,
     add_layer_option,
+    add_output_option,
     add_seed_option,
     at_least,
     check_outputs,
@@ -37,20 +38,13 @@ def main(arguments: list[str]) -> int:
     check_outputs(options, outputs, [*PAGE_SUFFIXES, *FIGURE_SUFFIXES])
     if options.wandb and (options.view == "graph" or options.overrides):
         raise HoplabError("--wandb logs the embeddings of the run's own data. Leave out data. and --view.")
-    _plot(open_run(options), outputs, options)
+    _plot(open_run(options, labels="optional"), outputs, options)
     return 0
 
 
 def _parser() -> ArgumentParser:
     parser = run_parser("plot", "Draw a run's embeddings in 2-D, and its graph.", _EXAMPLES)
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        action="append",
-        metavar="FILE",
-        help=".html, .png, .pdf or .svg; repeatable (default: RUN-plot.html, in this folder)",
-    )
+    add_output_option(parser, ".html, .png, .pdf or .svg", "plot.html", repeatable=True)
     parser.add_argument(
         "--view", choices=["both", "embeddings", "graph"], default="both", help="default: both"
     )

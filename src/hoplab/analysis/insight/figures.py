@@ -56,7 +56,7 @@ def save_explanation(
     rows = [len(ranking.names) + 3 for ranking in rankings] or [1]
     with _figure(path, 9, max(5.4, 0.165 * sum(rows) + 0.6)) as figure:
         figure.suptitle("\n".join(map(printable, heading)), x=0.005, ha="left", fontsize=9, linespacing=1.5)
-        left, right = np.ravel(figure.subfigures(1, 2, width_ratios=[3, 2]))
+        left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=[3, 2])[0]
         _draw_scene(left.subplots(), scene, colouring)
         _draw_legend(left, colouring, scene.items, 5.4)
         panels = right.subplots(len(rows), height_ratios=rows, squeeze=False)[:, 0] if rankings else []
@@ -92,8 +92,10 @@ def _draw_scene(axes: Axes, scene: Scene, colouring: Colouring) -> None:
         axes.plot(*stroke.xy.T, color=_TONES[stroke.tone], lw=stroke.width * _POINTS_PER_PIXEL, ls=dashes)
     # Small groups go on top, where large ones cannot hide them.
     for category, points in sorted(colouring.groups(scene.items), key=lambda group: -len(group[1])):
-        axes.scatter(*scene.xy[points].T, s=size**2, edgecolors="white", lw=size / 14, **_look(category))
-    axes.scatter(*scene.xy[scene.ringed].T, s=(size + 6) ** 2, fc="none", ec=_THEME["ink"], lw=1.2, zorder=5)
+        x, y = scene.xy[points].T
+        axes.scatter(x, y, s=size**2, edgecolors="white", lw=size / 14, **_look(category))
+    x, y = scene.xy[scene.ringed].T
+    axes.scatter(x, y, s=(size + 6) ** 2, fc="none", ec=_THEME["ink"], lw=1.2, zorder=5)
     for x, y, text in scene.captions:
         axes.annotate(
             printable(text),

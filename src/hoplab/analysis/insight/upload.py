@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from hoplab.errors import HoplabError
 from hoplab.runs.record import Record
@@ -30,7 +31,8 @@ def log_picture(record: Record, folder: Path, name: str, picture: Path, caption:
     }
     again = replace(record, config=record.config | {"wandb": options})
     tracker = Tracker(again, _wandb_home(folder.resolve(), logged["id"]))
-    tracker.log({name: wandb.Image(str(picture), caption=caption)})
+    row: dict[str, Any] = {name: wandb.Image(str(picture), caption=caption)}
+    tracker.log(row | {"epoch": record.epochs - 1})  # or the summary would go back to epoch 0
     tracker.finish(folder, exit_code=int(record.status not in ("finished", "pruned")))
     if tracker.notice is None:
         raise HoplabError("W&B is disabled, so the picture was not logged. Unset WANDB_MODE.")
