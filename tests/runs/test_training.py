@@ -160,6 +160,10 @@ def test_a_nan_loss_fails_the_run(train, tmp_path):
         (["model._target_=nowhere.Layer"], "Cannot import _target_ nowhere.Layer"),
         (["model._target_=torch_geometric.nn.ChebConv"], r"needs 'K'. Add \+model.K="),
         (["data=planetoid", "data.name=Reddit"], "Choose from: Cora, CiteSeer, PubMed"),
+        (["data.name=Cora"], "would only rename the digits data"),
+        (["~data.fold"], "cannot be removed"),
+        (["hydra.run.dir=here"], "Use out=FOLDER"),
+        (["model.hidden_channels=100000000"], "needs about"),
         (["data.labels_per_class=500"], "is more than the 174 in class '8'"),
         (["trainer.num_nodes=2"], "needs a launcher"),
         pytest.param(

@@ -15,7 +15,7 @@ from hydra.errors import ConfigCompositionException, HydraException, MissingConf
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from hoplab.config.checks import check_config
+from hoplab.config.checks import RULES, check_config
 from hoplab.config.keys import SHIPPED_MODULES, Config, flatten
 from hoplab.config.library import SHIPPED, Library
 from hoplab.config.overrides import key_of, parse, quote
@@ -135,6 +135,8 @@ def _checked(text: str, library: Library) -> str:
     key = override.key_or_group
     if key == "hydra/launcher" and str(override.value()).startswith("submitit") and not find_spec("submitit"):
         raise HoplabError(f"{text} needs an extra. Install hydra-submitit-launcher, or hoplab with [slurm].")
+    if override.is_delete() and (key in RULES or key in ("model", "data", "task", "optimizer")):
+        raise HoplabError(f"{key} cannot be removed. Give it a value.")
     if key in library.groups and not override.is_delete():
         if override.value() is None and key in ("scheduler", "experiment", "search"):
             return f"{key}=[]"  # Hydra's spelling of "none of this group"

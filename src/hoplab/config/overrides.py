@@ -41,6 +41,10 @@ def key_of(text: str) -> str:
     return text.partition("=")[0].lstrip("+~")
 
 
+def is_for_hydra(text: str) -> bool:
+    return key_of(text).startswith(("hydra/", "hydra."))
+
+
 def expand(overrides: Iterable[str]) -> list[list[str]]:
     """Every combination of the swept values, with the last override changing fastest."""
     axes, jobs = [], 1

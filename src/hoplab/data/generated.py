@@ -21,7 +21,7 @@ def communities(
 
     `num_edges` counts both directions, and is met within one.
     """
-    _require_counts(num_nodes=num_nodes, num_features=num_features, num_classes=num_classes)
+    require_counts(num_nodes=num_nodes, num_features=num_features, num_classes=num_classes)
     most = num_nodes * (num_nodes - 1) // 2
     if not isinstance(num_edges, int) or not 0 <= num_edges <= most:
         raise HoplabError(
@@ -58,7 +58,7 @@ def communities(
     x += (rng.standard_normal((num_classes, num_features), dtype=np.float32) / num_features**0.5)[y]
     return Graph(
         num_nodes=num_nodes,
-        edge_index=_both_ways(new_id[keys // num_nodes], new_id[keys % num_nodes]),
+        edge_index=both_ways(new_id[keys // num_nodes], new_id[keys % num_nodes]),
         x=torch.from_numpy(x),
         y=torch.from_numpy(y),
         class_names=[str(label) for label in range(num_classes)],
@@ -67,7 +67,7 @@ def communities(
 
 def shapes(num_graphs: int = 300, num_nodes: int = 20, graph_seed: int = 0) -> Graph:
     """Featureless graphs of about `num_nodes` nodes: rings, trees and hubs, all with stray edges."""
-    _require_counts(num_graphs=num_graphs, num_nodes=num_nodes)
+    require_counts(num_graphs=num_graphs, num_nodes=num_nodes)
     rng = np.random.default_rng(graph_seed)
     sizes = rng.integers(num_nodes // 2, num_nodes * 3 // 2, num_graphs, endpoint=True).clip(min=4)
     node_ptr = np.concatenate([[0], sizes.cumsum()])
@@ -86,18 +86,18 @@ def shapes(num_graphs: int = 300, num_nodes: int = 20, graph_seed: int = 0) -> G
     pairs = np.unique(np.sort(np.stack([source, target])[:, source != target], axis=0), axis=1)
     return Graph(
         num_nodes=int(node_ptr[-1]),
-        edge_index=_both_ways(*pairs),
+        edge_index=both_ways(*pairs),
         y=torch.from_numpy(y),
         class_names=["ring", "tree", "hubs"],
         node_ptr=torch.from_numpy(node_ptr),
     )
 
 
-def _both_ways(source: np.ndarray, target: np.ndarray) -> Tensor:
+def both_ways(source: np.ndarray, target: np.ndarray) -> Tensor:
     return torch.from_numpy(np.concatenate([source, target, target, source]).reshape(2, -1))
 
 
-def _require_counts(**counts: int) -> None:
+def require_counts(**counts: int) -> None:
     for name, count in counts.items():
         if not isinstance(count, int) or count < 1:
             raise HoplabError(f"data.{name}={count} is not valid. Use a whole number from 1.")

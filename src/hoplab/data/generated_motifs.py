@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import torch
 
-from hoplab.data.generated import _both_ways, _require_counts
+from hoplab.data.generated import both_ways, require_counts
 from hoplab.data.graph import Graph, pack_ids
 from hoplab.errors import HoplabError
 
@@ -21,7 +21,7 @@ def houses(
     A node's class is the colour of its house, or `base`. Every node of a house also has an edge to the base,
     so that being near is not enough to make an edge matter. The ids are `base-N` and `house-N-PART`.
     """
-    _require_counts(num_base_nodes=num_base_nodes, base_degree=base_degree, num_houses=num_houses)
+    require_counts(num_base_nodes=num_base_nodes, base_degree=base_degree, num_houses=num_houses)
     if base_degree >= num_base_nodes:
         raise HoplabError(f"data.base_degree={base_degree} is too high. Keep it below data.num_base_nodes.")
     rng = np.random.default_rng(graph_seed)
@@ -35,7 +35,7 @@ def houses(
     ids += [f"house-{house}-{part}" for house in range(num_houses) for part in range(_HOUSE_SIZE)]
     return Graph(
         num_nodes=len(ids),
-        edge_index=_both_ways(*np.concatenate([base, walls, strays]).T),
+        edge_index=both_ways(*np.concatenate([base, walls, strays]).T),
         x=torch.eye(len(COLOURS))[colours],
         y=torch.from_numpy(np.pad(paint + 1, (num_base_nodes, 0))),
         class_names=["base", *(f"{colour} house" for colour in COLOURS)],

@@ -19,6 +19,7 @@ from hoplab.signatures import call_with_options
 
 def load_graph(source: Callable[..., Any], name: str, options: Mapping[str, Any]) -> Graph:
     """Call `source` with `options`, adding `name` and a `root` folder if it takes them."""
+    _require_true_name(source, name)
     if "root" in signature(source).parameters and "root" not in options:
         graph = _load_into_cache(source, name, options)
     else:
@@ -46,6 +47,19 @@ def as_graph(loaded: Any, options: Mapping[str, Any] | None = None) -> Graph:
             if value is not None:
                 raise HoplabError(f"data.{key} applies to networkx graphs. Set x, y and masks on PyG data.")
     return loaded if isinstance(loaded, Graph) else from_pyg(loaded)
+
+
+def _require_true_name(source: Callable[..., Any], name: str) -> None:
+    """`data.name=Cora` alone must not train on the digits and call them Cora."""
+    own = "digits" if source.__name__ == "digits" else "generated"
+    if (
+        source.__module__ in SHIPPED_MODULES
+        and "name" not in signature(source).parameters
+        and not name.startswith(own)
+    ):
+        raise HoplabError(
+            f"data.name={name} would only rename the {own} data. Name a family, as in data=tu data.name=DD."
+        )
 
 
 def _load_into_cache(source: Callable[..., Any], name: str, options: Mapping[str, Any]) -> Graph:

@@ -11,7 +11,7 @@ from hoplab.config.keys import Config
 from hoplab.console import console
 from hoplab.errors import HoplabError, unknown
 from hoplab.machine import reset_peak_memory
-from hoplab.runs.assemble import build_schedule, build_task
+from hoplab.runs.assemble import build_schedule, load_source, task_for
 from hoplab.runs.devices import Devices, choose_devices
 from hoplab.runs.display import epoch_progress
 from hoplab.runs.epochs import EpochKeeper
@@ -34,9 +34,10 @@ def execute(job: Job) -> Run | None:
         torch.cuda.reset_peak_memory_stats()
     config = job.config
     devices = choose_devices(config["trainer"])
-    task = build_task(job)
+    source = load_source(job)
     if config["check_memory"]:
-        require_memory(task.problem.graph, config, devices)
+        require_memory(source, config, devices)
+    task = task_for(config, source)
     set_threads(config["threads"], task, config["model"]["hidden_channels"])
     keeper = _build_keeper(config, task)
     trainer = build_trainer(config["trainer"], devices, task, keeper)

@@ -9,7 +9,7 @@ from hoplab.config.checks import check_config
 from hoplab.config.composing import Composer, config_without_task
 from hoplab.config.keys import Config
 from hoplab.config.library import Library
-from hoplab.config.overrides import command_line
+from hoplab.config.overrides import command_line, is_for_hydra
 from hoplab.errors import HoplabError
 from hoplab.machine import load_training_code
 from hoplab.runs.display import show_run
@@ -37,6 +37,8 @@ def train(*overrides: str, config: Config | None = None, data: Any = None) -> Ru
 
 
 def plan(overrides: Sequence[str], library: Library, data: Any = None) -> Job | Run:
+    if for_hydra := next(filter(is_for_hydra, overrides), None):
+        raise HoplabError(f"{for_hydra} has no effect on one run. Use out=FOLDER, or add -m for a launcher.")
     if folder := find_resume(overrides):
         resumed = resume_job(folder, overrides)
         return resumed if isinstance(resumed, Run) else replace(resumed, data=data)

@@ -59,7 +59,9 @@ def estimate(graph: Graph, config: Config) -> Need:
         device = max(training, evaluation)
     else:
         device = step(nodes, edges)
-    return Need(edges * _BYTES_PER_ENTRY, int(device))
+    # With gradients, Adam's two averages and the best epoch's copy.
+    weights = 5 * _FLOAT * width * (graph.num_features + width * max(0, layers - 2))
+    return Need(edges * _BYTES_PER_ENTRY, int(device) + weights)
 
 
 def require_memory(graph: Graph, config: Config, devices: Devices) -> None:

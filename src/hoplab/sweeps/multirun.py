@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hoplab.config.composing import Composer
 from hoplab.config.library import Library
-from hoplab.config.overrides import expand, key_of, parse
+from hoplab.config.overrides import expand, is_for_hydra, key_of, parse
 from hoplab.console import console
 from hoplab.errors import HoplabError
 from hoplab.sweeps.display import SweepDisplay, conclude
@@ -20,7 +20,7 @@ def multirun(overrides: Sequence[str], library: Library) -> int:
         raise HoplabError(
             "resume= continues one run, without -m. To continue a sweep, run its command again."
         )
-    for_hydra = [text for text in overrides if key_of(text).startswith(("hydra/", "hydra."))]
+    for_hydra = [text for text in overrides if is_for_hydra(text)]
     overrides = [text for text in overrides if text not in for_hydra]
     uses_launcher = given.get("hydra/launcher", "hydra/launcher=basic") != "hydra/launcher=basic"
     if for_hydra and not uses_launcher and "hydra/launcher" not in given:
