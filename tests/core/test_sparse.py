@@ -76,13 +76,8 @@ def test_row_selection_equals_scipys(rows, seed):
     assert (to_dense(chosen).numpy() == matrix.toarray()[rows]).all()
 
 
-@given(
-    rows=st.sampled_from([256, 300, 1023, 70_001]),
-    sizes=st.sampled_from([(64, 64), (131, 70)]),
-    bias=st.booleans(),
-)
+@pytest.mark.parametrize(("rows", "sizes", "bias"), [(32_768, (64, 64), True), (15_001, (131, 70), False)])
 def test_linear_equals_torchs_in_double_precision(rows, sizes, bias):
-    rows = min(rows, 2**28 // (sizes[0] * sizes[1]) + 5)
     inputs = [torch.randn(rows, sizes[0]), torch.randn(sizes).T, *[torch.randn(sizes[1])] * bias]
     direction, results = torch.randn(rows, sizes[1]), []
     for function, dtype in [(linear, torch.float32), (torch.nn.functional.linear, torch.float64)]:

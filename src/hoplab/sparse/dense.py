@@ -9,10 +9,9 @@ from torch import Tensor
 _HAS_WIDE_KERNELS = (
     torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 )
-# In multiply-adds. Below the first, a call's overhead eats the gain. Above the second, a new shape is cheap.
-_WORTH_A_KERNEL, _WORTH_COMPILING = 2**21, 2**28
-# oneDNN compiles a kernel for each shape, so batches of many sizes are rounded to few.
-_ROW_STEP = 256
+# In multiply-adds. oneDNN compiles a kernel for each new shape, which a smaller product does not repay.
+_WORTH_A_KERNEL = 2**27
+_ROWS_PER_IMAGE_BATCH = 256
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -21,7 +20,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if (
         _HAS_WIDE_KERNELS
         and is_plain
-        and x.shape[0] >= _ROW_STEP
+        and x.shape[0] >= _ROWS_PER_IMAGE_BATCH
         and x.shape[0] * weight.numel() >= _WORTH_A_KERNEL
     ):
         return _Linear.apply(x, weight, bias)
@@ -29,16 +28,12 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    rows = x.shape[0]
-    if rows % _ROW_STEP and rows * weight.numel() < _WORTH_COMPILING:
-        x = torch.cat([x, x.new_zeros(-rows % _ROW_STEP, x.shape[1])])
-    out = torch.ops.mkldnn._linear_pointwise.default(x, weight.contiguous(), bias, "none", [], "")
-    return out.resize_(rows, weight.shape[0])
+    return torch.ops.mkldnn._linear_pointwise.default(x, weight.contiguous(), bias, "none", [], "")
 
 
 def _weight_gradient(x: Tensor, grad: Tensor, weight: Tensor) -> Tensor:
     """`grad.T @ x`, as the gradient of a 1 x 1 convolution, the one form that oneDNN takes without a copy."""
-    whole = x.shape[0] // _ROW_STEP * _ROW_STEP
+    whole = x.shape[0] // _ROWS_PER_IMAGE_BATCH * _ROWS_PER_IMAGE_BATCH
     images = [part[:whole].reshape(16, -1, 16, part.shape[1]).permute(0, 3, 1, 2) for part in (grad, x)]
     _, result, _ = torch.ops.aten.convolution_backward.default(
         *images,
