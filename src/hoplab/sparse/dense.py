@@ -17,12 +17,8 @@ _ROWS_PER_IMAGE_BATCH = 256
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`, in float32 throughout, for a matrix `x`."""
     is_plain = x.is_cpu and x.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    if (
-        _HAS_WIDE_KERNELS
-        and is_plain
-        and x.shape[0] >= _ROWS_PER_IMAGE_BATCH
-        and x.shape[0] * weight.numel() >= _WORTH_A_KERNEL
-    ):
+    is_large = x.shape[0] >= _ROWS_PER_IMAGE_BATCH and x.shape[0] * weight.numel() >= _WORTH_A_KERNEL
+    if is_large and is_plain and _HAS_WIDE_KERNELS:
         return _Linear.apply(x, weight, bias)
     return F.linear(x, weight, bias)
 
