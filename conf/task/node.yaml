@@ -5,5 +5,6 @@ task:
   consistency: 0.0
   temperature: 0.5
   passes: 2
+  ramp_epochs: 1
 model:
   dropout: 0.5

@@ -59,6 +59,15 @@ def test_consistency_adds_each_passs_distance_from_the_sharpened_mean():
     torch.testing.assert_close(*(torch.autograd.grad(loss, logits) for loss in losses))
 
 
+def test_the_weight_of_consistency_ramps_up_and_then_stays(monkeypatch):
+    def loss(weight, ramp_epochs, epoch):
+        task = task_of(f"task.consistency={weight}", f"task.ramp_epochs={ramp_epochs}")
+        monkeypatch.setattr(type(task), "current_epoch", epoch)
+        return mean_loss(task)
+
+    assert loss(2, 8, epoch=1) == loss(0.5, 1, epoch=1) < loss(2, 8, epoch=20) == loss(2, 1, epoch=0)
+
+
 def test_consistency_puts_training_nodes_first_and_reads_no_other_label():
     task = task_of(*CONSISTENT, "model.dropout=0")
     graph, train = task.problem.graph, task.problem.split.train
@@ -90,7 +99,7 @@ def test_the_ranks_shares_add_up_to_the_whole_gradient(options, monkeypatch):
 
 def test_a_run_with_the_options_resumes_to_the_same_weights(train):
     options = [*SMALL, *CONSISTENT, "model=multihop", "model.node_dropout=0.5"]
-    options += ["optimizer.weight_decay=0.1", "optimizer.decay_only=encoder.stem"]
+    options += ["task.ramp_epochs=4", "optimizer.weight_decay=0.1", "optimizer.decay_only=encoder.stem"]
     stopped, whole = train(*options, "trainer.max_epochs=2"), train(*options)
     resumed = hoplab.train(f"resume={stopped.folder}", "trainer.max_epochs=5", "wandb.mode=disabled")
     torch.testing.assert_close(

@@ -25,6 +25,7 @@ class NodeTask(Task):
         consistency: float = 0.0,
         temperature: float = 0.5,
         passes: int = 2,
+        ramp_epochs: int = 1,
     ) -> None:
         graph = problem.graph
         # Two-class graphs are mostly unbalanced, and their published scores are AUROCs.
@@ -35,6 +36,7 @@ class NodeTask(Task):
         self.consistency = number("task.consistency", consistency)
         self.temperature = number("task.temperature", temperature, highest=1)
         self.passes = whole_number("task.passes", passes)
+        self.ramp_epochs = whole_number("task.ramp_epochs", ramp_epochs)
         if not self.temperature:
             raise HoplabError("task.temperature=0 is not valid. Use a number above 0, up to 1.")
         if self.consistency and self.sampling:
@@ -64,8 +66,10 @@ class NodeTask(Task):
         graph = self.problem.graph
         labelled = super().summed_loss(logits[:, : len(y)].flatten(0, 1), torch.cat([y] * len(logits)))
         columns = [disagreement(part, self.temperature) for part in logits.split(graph.class_counts, dim=2)]
+        # At full weight from the start, it can drive all nodes into a few classes.
+        ramp = min(1, (self.current_epoch + 1) / self.ramp_epochs)
         # The step divides by the number of training nodes, and this term is a mean over all nodes.
-        weight = self.consistency * len(self.problem.split.train) / graph.num_nodes
+        weight = ramp * self.consistency * len(self.problem.split.train) / graph.num_nodes
         return labelled / len(logits) + weight * torch.stack(columns).mean()
 
     def _batch_of_all_nodes(self) -> Batch:
