@@ -1,0 +1,11 @@
+# @package _global_
+# Links of Cora, split 85/5/10, with only training links as messages.
+defaults:
+  - link/_linear
+  - override /data: cora
+  - _self_
+
+task:
+  embedding_channels: 256
+model:
+  input_dropout: 0.7

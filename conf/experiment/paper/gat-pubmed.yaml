@@ -1,0 +1,12 @@
+# @package _global_
+# Velickovic et al. (2018) on the public split.
+defaults:
+  - paper/_gat
+  - override /data: pubmed
+  - _self_
+
+model:
+  output_heads: 8
+optimizer:
+  lr: 0.01
+  weight_decay: 1.0e-3

@@ -1,0 +1,15 @@
+# @package _global_
+# GCN with consistency training on CiteSeer's public split.
+defaults:
+  - /experiment/_consistent
+  - override /data: citeseer
+  - override /model: gcn
+  - _self_
+
+model:
+  input_dropout: 0.8
+task:
+  consistency: 2.0
+  ramp_epochs: 150
+early_stopping:
+  patience: 150

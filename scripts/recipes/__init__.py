@@ -1,0 +1,1 @@
+"""Runs the shipped recipes and writes down their scores."""
