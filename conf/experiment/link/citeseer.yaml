@@ -1,5 +1,6 @@
 # @package _global_
 # Links of CiteSeer, split 85/5/10, with only training links as messages.
+# Measured: test/auroc 97.74 ± 0.07%, n=10.
 defaults:
   - link/_linear
   - override /data: citeseer

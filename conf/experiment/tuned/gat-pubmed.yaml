@@ -1,5 +1,6 @@
 # @package _global_
 # GAT with consistency training on PubMed's public split.
+# Measured: test/acc 78.70 ± 0.38%, n=10.
 defaults:
   - /experiment/_consistent
   - override /data: pubmed

@@ -1,5 +1,6 @@
 # @package _global_
 # SAGE with consistency training on CiteSeer's public split.
+# Measured: test/acc 74.15 ± 0.56%, n=10.
 defaults:
   - /experiment/_consistent
   - override /data: citeseer
