@@ -21,7 +21,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BRIEF = ["trainer.max_epochs=1", "wandb.mode=disabled"]
 # These need the reader's own files or runs. Their pages' own tests make such files and run them.
 NEEDS_THE_READERS_FILES = re.compile(
-    r"resume=|data=(files|smiles|ring|ogbn)|model=(sum|edge|my)|[A-Z]{3,}\b(?<!CONV)|\.\.\."
+    r"resume=|data=(files|smiles|ring|ogbn)|model=(sum|gated)|[A-Z]{3,}\b(?<!CONV)|\.\.\."
 )
 
 

@@ -2,3 +2,4 @@ name: Photo
 _target_: hoplab.data.named.amazon
 url: null
 labels_per_class: 20
+normalize: true

@@ -2,3 +2,4 @@ name: CS
 _target_: hoplab.data.named.coauthor
 url: null
 labels_per_class: 20
+normalize: true

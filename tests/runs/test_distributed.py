@@ -31,7 +31,13 @@ TASKS = {
     "link in batches": [*NODES, "task=link", "data.batch_size=214"],
     "link": [*NODES, "task=link", "model=sage"],
     # 49 training graphs and 7 test graphs: each last batch has one graph, and one rank none.
-    "graph": ["data=generated-graphs", "data.num_graphs=62", "data.batch_size=3", "model=gat"],
+    "graph": [
+        "data=generated-graphs",
+        "data.num_graphs=62",
+        "data.batch_size=3",
+        "model=gat",
+        "task.pooling=mean",
+    ],
 }
 needs_two_gpus = pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
 ACCELERATORS = ["cpu", pytest.param("gpu", marks=needs_two_gpus)]

@@ -16,6 +16,8 @@ from hoplab.errors import describe
 from hoplab.machine import allowed_threads, load_training_code
 
 T = TypeVar("T")
+# loky takes a worker that has grown by 300 MB for a leak and replaces it, with the data that it holds.
+_KEEP_LARGE_WORKERS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 
 
 class Worker:
@@ -23,7 +25,7 @@ class Worker:
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._pool = ProcessPoolExecutor(
-            1, initializer=_start, initargs=(os.getpid(),), env=dict(environment)
+            1, initializer=_start, initargs=(os.getpid(),), env={**environment, **_KEEP_LARGE_WORKERS}
         )
         self._pool.submit(load_training_code)
 
