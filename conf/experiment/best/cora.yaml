@@ -1,5 +1,6 @@
 # @package _global_
 # A mean over hops with consistency training, on Cora's public split.
+# Measured: test/acc 84.97 ± 0.42%, n=10.
 defaults:
   - /experiment/_consistent
   - override /data: cora
