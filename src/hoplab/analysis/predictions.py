@@ -18,8 +18,7 @@ def class_predictions(task: Task, trained_on: Graph, split: Split | None) -> pd.
     logits = task.item_logits(torch.arange(graph.num_items))
     if split is not None:
         # Rounding depends on what is computed together, so these are batched as they were when scored.
-        for items in (split.val, split.test):
-            logits[items] = task.item_logits(items)
+        logits[split.test] = task.item_logits(split.test)
     columns: dict[str, Any] = {"id": graph.ids}
     labels = trained_on.label_columns or {"": trained_on.class_names}
     parts = logits.double().split(trained_on.class_counts, dim=1)

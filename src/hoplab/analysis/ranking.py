@@ -21,11 +21,13 @@ from hoplab.data.links import LinkSplit, split_links
 from hoplab.data.problem import Preparation, Problem, require_task
 from hoplab.errors import HoplabError
 from hoplab.models.decoders import CosineDecoder, DotDecoder
+from hoplab.sparse import linear
 from hoplab.tasks import LinkTask
 
 MAX_COMPARISONS = 10**11
 MAX_ROWS = 10**8
-_VALUES_PER_BLOCK = 2**23
+_VALUES_PER_BLOCK = 2**24
+_GROUP = 128
 
 
 def score_pairs(task: LinkTask, given: str | Path | Sequence[tuple[Any, Any]]) -> pd.DataFrame:
@@ -58,15 +60,17 @@ def top_neighbours(task: LinkTask, top: int, nodes: Tensor | None) -> pd.DataFra
     # A cosine's learned scale is positive, so it keeps the order.
     points = F.normalize(z, dim=1) if isinstance(task.decoder, CosineDecoder) else z
     found = torch.empty(len(nodes), top, dtype=torch.long)
-    size = max(1, _VALUES_PER_BLOCK // effort)
+    size = 2 ** max(
+        0, (_VALUES_PER_BLOCK // effort).bit_length() - 1
+    )  # a power of two fills vector registers
     for block, out in zip(nodes.split(size), found.split(size), strict=True):
         if is_product:
-            scores = points[block] @ points.T
+            scores = linear(points, points[block])
         else:
-            scores = task.decoder(z, torch.cartesian_prod(block, torch.arange(len(z))).T).view(len(block), -1)
-        scores[linked[block.numpy()].nonzero()] = -torch.inf
-        best = scores.topk(top, dim=1)
-        out.copy_(best.indices.masked_fill(best.values == -torch.inf, -1))
+            scores = task.decoder(z, torch.cartesian_prod(torch.arange(len(z)), block).T).view(-1, len(block))
+        scores.T[linked[block.numpy()].nonzero()] = -torch.inf
+        values, rows = highest_per_column(scores, top)
+        out.copy_(rows.masked_fill(values == -torch.inf, -1).T)
     row, rank = (found >= 0).nonzero().T
     pairs = torch.stack([nodes[row], found[row, rank]])
     logits = torch.cat(
@@ -75,6 +79,20 @@ def top_neighbours(task: LinkTask, top: int, nodes: Tensor | None) -> pd.DataFra
     table = _table(graph, pairs, logits)
     table.insert(2, "rank", rank.numpy() + 1)
     return table
+
+
+def highest_per_column(scores: Tensor, top: int) -> tuple[Tensor, Tensor]:
+    """`scores.topk(top, dim=0)`. A maximum is far cheaper, and the best lie in the groups with the best."""
+    groups = len(scores) // _GROUP
+    if groups <= 4 * top:
+        return scores.topk(top, dim=0)
+    peaks = scores[: groups * _GROUP].view(groups, _GROUP, -1).amax(1)
+    starts = peaks.topk(top, dim=0).indices * _GROUP
+    members = (starts.unsqueeze(1) + torch.arange(_GROUP).unsqueeze(1)).flatten(0, 1)
+    left_over = torch.arange(groups * _GROUP, len(scores)).unsqueeze(1).expand(-1, scores.shape[1])
+    candidates = torch.cat([members, left_over])
+    values, places = scores.gather(0, candidates).topk(top, dim=0)
+    return values, candidates.gather(0, places)
 
 
 def link_scores_of(task: LinkTask, training: Problem, steps: Preparation) -> dict[str, dict[str, float]]:
