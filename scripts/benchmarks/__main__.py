@@ -10,7 +10,7 @@ from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
 from benchmarks.cases import CASES, MODELS, SAMPLED
-from hoplab.machine import count_cores
+from hoplab.machine import HEAP_SETTINGS, count_cores
 from hoplab.runs.workers import thread_limit
 
 SIDES = ("hoplab", "PyG", "PyG tuned", "DGL")
@@ -25,6 +25,7 @@ def main() -> int:
     environment = (
         os.environ | thread_limit(options.threads) | {"THP_MEM_ALLOC_ENABLE": "1", "WANDB_MODE": "offline"}
     )
+    environment |= {name: str(size) for name, size in HEAP_SETTINGS.items()}
     with TemporaryDirectory() as scratch:
         if options.commands:
             from benchmarks.commands import time_commands

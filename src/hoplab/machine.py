@@ -1,7 +1,9 @@
 """What this process may use of the machine, and starting torch quickly on it."""
 
+import ctypes
 import gc
 import os
+import platform
 import resource
 import sys
 from contextlib import suppress
@@ -10,6 +12,9 @@ from pathlib import Path
 
 import psutil
 
+# In bytes, under the names by which the environment can set them instead.
+HEAP_SETTINGS = {"MALLOC_MMAP_THRESHOLD_": 2**25, "MALLOC_TRIM_THRESHOLD_": 2**28}
+_M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD = -3, -1
 _CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -54,9 +59,19 @@ def load_training_code() -> None:
         return
     # Without huge pages, page faults take 40% of an epoch on a large graph.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    _keep_freed_memory()
     gc.disable()
     try:
         import_module("hoplab.runs.ranks")
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _keep_freed_memory() -> None:
+    """Left alone, glibc returns each step's tensors to the kernel, which clears them again for the next."""
+    if platform.libc_ver()[0] == "glibc" and not HEAP_SETTINGS.keys() & os.environ.keys():
+        for parameter, size in zip(
+            (_M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD), HEAP_SETTINGS.values(), strict=True
+        ):
+            ctypes.CDLL(None).mallopt(parameter, size)

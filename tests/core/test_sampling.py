@@ -18,7 +18,7 @@ from hoplab.runs.assemble import build_encoder, build_task
 from hoplab.runs.job import Job
 from hoplab.sparse import Adjacency, NeighbourSampler, pieces
 
-MODELS = ["gcn", "gat", "sage", "mlp", "gin", "gatv2", "gcnii", "appnp"]
+MODELS = ["gcn", "gat", "sage", "mlp", "gin", "gatv2", "gcnii", "appnp", "skipgcn"]
 SMALL = ["data=generated-nodes", "data.num_nodes=300", "data.num_edges=3000"]
 
 

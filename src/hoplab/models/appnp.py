@@ -16,7 +16,7 @@ from hoplab.models.options import number, whole_number
 from hoplab.models.projection import first_rows
 from hoplab.sparse import Adjacency, Features
 
-_NO_EDGES = Adjacency.merged(torch.empty(2, 0), None, 0)
+NO_EDGES = Adjacency.merged(torch.empty(2, 0), None, 0)
 
 
 def propagate_with_restart(x: Features, initial: Tensor, adjacency: Adjacency, alpha: float) -> Tensor:
@@ -54,7 +54,7 @@ class APPNPEncoder(Encoder):
         self.layers.extend([step] * step.steps)
 
     def forward(self, x: Features, blocks: Sequence[Adjacency]) -> Tensor:
-        out = initial = self.mlp(x.to(next(self.parameters()).device), [_NO_EDGES] * self.mlp.num_layers)
+        out = initial = self.mlp(x.to(next(self.parameters()).device), [NO_EDGES] * self.mlp.num_layers)
         for step, adjacency in zip(self.layers, blocks, strict=True):
             out = run_layer(step, out, adjacency, initial)
         return out

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from hoplab.data.graph import Graph
 from hoplab.errors import choose
-from hoplab.models.appnp import _NO_EDGES
+from hoplab.models.appnp import NO_EDGES
 from hoplab.models.encoder import NORMS, Encoder, takes_stack_options
 from hoplab.models.factory import LayerFactory
 from hoplab.models.layer import Layer, run_layer
@@ -86,4 +86,4 @@ class MultiHopEncoder(Encoder):
         if self.is_linear:
             return out
         out = self._finish_hidden_layer(0, x, out)
-        return self.mlp(out, [_NO_EDGES] * self.mlp.num_layers) if self.mlp else self.output(out)
+        return self.mlp(out, [NO_EDGES] * self.mlp.num_layers) if self.mlp else self.output(out)

@@ -1,7 +1,7 @@
 """Starting one fresh process per device. Lightning's own launcher would repeat the whole command line."""
 
 import signal
-from concurrent.futures import FIRST_EXCEPTION, wait
+from concurrent.futures import wait
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +18,7 @@ from hoplab.runs.folders import find_ended
 from hoplab.runs.identity import fingerprints
 from hoplab.runs.job import Job, Run
 from hoplab.runs.stopping import on_stop_signal
-from hoplab.runs.workers import Worker, describe_failure, has_died, rank_environment, thread_limit
+from hoplab.runs.workers import Worker, describe_failure, has_died, rank_environment, thread_limit, wait_awake
 
 # How long the other ranks get to notice that one has failed.
 _STRAGGLER_SECONDS = 5
@@ -57,7 +57,7 @@ def _supervise(job: Job, devices: Devices) -> Run:
 
     with on_stop_signal(pass_on):
         futures = [rank.submit(execute, job) for rank in ranks]
-        first = wait(futures, return_when=FIRST_EXCEPTION).done
+        first = wait_awake(futures)
         done = wait(futures, timeout=_STRAGGLER_SECONDS).done
         # The others fail because one did: a death is the cause, or else the earliest error.
         by_blame = sorted(done, key=lambda call: (not has_died(call.exception()), call not in first))

@@ -4,8 +4,8 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -16,6 +16,7 @@ from hoplab.errors import describe
 from hoplab.machine import allowed_threads, load_training_code
 
 T = TypeVar("T")
+_WAKE_SECONDS = 0.2
 # loky takes a worker that has grown by 300 MB for a leak and replaces it, with the data that it holds.
 _KEEP_LARGE_WORKERS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 
@@ -43,6 +44,17 @@ class Worker:
 
     def close(self) -> None:
         self._pool.shutdown(wait=True)
+
+
+def wait_awake(futures: Sequence["Future[T]"]) -> set["Future[T]"]:
+    """Wait for all, or for the first failure, and return those that are done.
+
+    A signal that lands on another thread does not wake the main one, which alone runs its handler.
+    """
+    while True:
+        done, pending = wait(futures, _WAKE_SECONDS, FIRST_EXCEPTION)
+        if not pending or any(future.exception() for future in done):
+            return done
 
 
 def has_died(error: BaseException | None) -> bool:

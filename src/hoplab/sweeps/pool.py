@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from hoplab.machine import available_memory
 from hoplab.runs.failures import forget_unstarted, record_death
 from hoplab.runs.job import Job, Run
 from hoplab.runs.stopping import on_stop_signal
-from hoplab.runs.workers import Worker, count_ranks, describe_failure
+from hoplab.runs.workers import Worker, count_ranks, describe_failure, wait_awake
 from hoplab.sweeps import calls
 from hoplab.sweeps.display import SweepDisplay
 from hoplab.sweeps.slots import PROCESS_BYTES, MemoryBudget
@@ -38,7 +38,7 @@ class Slot:
             self.close()
         self.worker = self.worker or Worker(self.environment)
         try:
-            return self.worker.submit(function, job).result()
+            return wait_awake([self.worker.submit(function, job)]).pop().result()
         except BrokenProcessPool:
             self.close()
             raise
@@ -65,7 +65,7 @@ class Pool:
         pending = iter(chains)
         with ThreadPoolExecutor(len(self.slots)) as threads:
             drivers = [threads.submit(self._drive, slot, pending, display) for slot in self.slots]
-            if wait(drivers, return_when=FIRST_EXCEPTION).not_done:
+            if len(wait_awake(drivers)) < len(drivers):
                 self.stop(signal.SIGTERM)
             for driver in drivers:
                 driver.result()
