@@ -1,7 +1,8 @@
 """`hoplab inspect`: show what is understood of a data set, without training."""
 
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
-from pathlib import Path
+
+from hoplab.commands.options import add_config_dir_option
 
 _EXAMPLES = """\
 examples:
@@ -20,15 +21,7 @@ def main(arguments: list[str]) -> int:
         formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="the data, as for `hoplab train`")
-    parser.add_argument(
-        "-cd",
-        "--config-dir",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="more configs, beside ./conf",
-    )
+    add_config_dir_option(parser)
     options = parser.parse_intermixed_args(arguments)
 
     from hoplab.config.composing import compose

@@ -2,8 +2,8 @@
 
 import argparse
 import textwrap
-from pathlib import Path
 
+from hoplab.commands.options import add_config_dir_option
 from hoplab.config.library import Library
 
 _EXAMPLES = """\
@@ -61,15 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("-c", "--cfg", action="store_true", help="print the config and stop")
     parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)
-    parser.add_argument(
-        "-cd",
-        "--config-dir",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="more configs, beside ./conf",
-    )
+    add_config_dir_option(parser)
     return parser
 
 

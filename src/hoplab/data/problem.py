@@ -10,7 +10,6 @@ from hoplab.data.graph import Graph
 from hoplab.data.links import split_links
 from hoplab.data.splits import Split, SplitPlan, split_items
 from hoplab.errors import HoplabError
-from hoplab.hashing import digest
 
 Transforms = Sequence[Callable[[Any], Any]]
 
@@ -29,10 +28,6 @@ class Problem:
     graph: Graph  # what the model sees
     split: Split
     source: Graph  # as it was loaded
-
-    @property
-    def fingerprint(self) -> str:
-        return digest(self.source.fingerprint, self.split.fingerprint)
 
 
 def served_tasks(graph: Graph) -> list[str]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from hoplab.data.batches import Batch
@@ -21,6 +20,7 @@ from hoplab.models.decoders import DECODERS
 from hoplab.models.options import whole_number
 from hoplab.models.readout import POOLINGS
 from hoplab.sparse import Ranges
+from hoplab.tasks.link import binary_loss
 from hoplab.tasks.metrics import Scores
 from hoplab.tasks.probe import PROBE_METRICS, score_embeddings
 from hoplab.tasks.task import EncoderFactory, Task, Training
@@ -134,7 +134,7 @@ class EmbedTask(Task):
         return self.decoder(self.encode(batch.inputs), batch.pairs)
 
     def summed_loss(self, logits: Tensor, y: Tensor) -> Tensor:
-        return F.binary_cross_entropy_with_logits(logits, y.to(logits.dtype), reduction="sum")
+        return binary_loss(logits, y)
 
     def embed(self) -> Tensor:
         """A vector for each node, or in a collection for each graph."""

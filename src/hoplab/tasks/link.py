@@ -16,7 +16,7 @@ from hoplab.tasks.metrics import LinkScores
 from hoplab.tasks.task import EncoderFactory, Task, Training
 
 
-def _binary_loss(logits: Tensor, y: Tensor) -> Tensor:
+def binary_loss(logits: Tensor, y: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(logits, y.to(logits.dtype), reduction="sum")
 
 
@@ -26,7 +26,7 @@ def _ranking_loss(logits: Tensor, y: Tensor) -> Tensor:
     return 2 * F.softplus(negatives - links).sum()
 
 
-LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"binary": _binary_loss, "ranking": _ranking_loss}
+LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"binary": binary_loss, "ranking": _ranking_loss}
 
 
 class LinkTask(Task):

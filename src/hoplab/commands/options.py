@@ -1,0 +1,16 @@
+"""Options of the commands that compose a config."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+
+def add_config_dir_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-cd",
+        "--config-dir",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="more configs, beside ./conf",
+    )
