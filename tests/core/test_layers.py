@@ -1,7 +1,9 @@
+from unittest.mock import patch
+
 import pytest
 import scipy.sparse
 import torch
-from graphs import FEATURES, graphs
+from graphs import DEVICES, FEATURES, graphs
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -20,10 +22,6 @@ PAIRS = {
     "gat concatenated": (GAT, GATConv, 2, {"heads": 3}),
     "gat averaged": (GAT, GATConv, 4, {"heads": 3, "concat": False}),
 }
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")),
-]
 
 
 def twins(name):
@@ -61,6 +59,13 @@ def test_outputs_and_gradients_equal_pygs(name, device, graph, sparse):
     assert_same(*twins(name), graph, graph.edge_index, device=device, sparse=sparse)
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@given(graph=graphs())
+def test_heads_taken_one_at_a_time_equal_pygs(device, graph):
+    with patch("hoplab.sparse.product._MAX_STACKED_ENTRIES", 0):
+        assert_same(*twins("gat concatenated"), graph, graph.edge_index, device=device)
+
+
 @given(graph=graphs(weights=st.sampled_from([0.0, 0.25, 1.0, 3.5])))
 def test_weighted_gcn_equals_pygs(graph):
     assert_same(*twins("gcn narrowing"), graph, graph.edge_index, graph.edge_weight)
@@ -72,11 +77,12 @@ def test_a_weight_counts_as_repeats_where_pyg_takes_none(name, graph):
     assert_same(*twins(name), graph, graph.edge_index.repeat_interleave(graph.edge_weight.long(), dim=1))
 
 
-@given(graph=graphs())
-def test_attention_survives_huge_scores(graph):
+@given(graph=graphs(), scale=st.sampled_from([10, 30, 100, 1000]))
+def test_attention_survives_huge_scores(graph, scale):
     ours, theirs = twins("gat concatenated")
-    x = graph.x * 1000
-    torch.testing.assert_close(ours(x, ours.connect(graph)), theirs(x, graph.edge_index), atol=1, rtol=1e-2)
+    x = graph.x * scale
+    outs = ours(x, ours.connect(graph)), theirs(x, graph.edge_index)
+    torch.testing.assert_close(*outs, atol=scale / 1000, rtol=1e-2)
 
 
 @pytest.mark.parametrize("name", PAIRS)

@@ -17,12 +17,12 @@ from hoplab.sparse import (
 )
 
 
-@pytest.mark.parametrize("rate", [0.01, 0.1, 0.3, 0.5, 0.6, 0.75, 0.95])
-def test_dropout_keeps_the_rate_and_the_mean(rate):
+@pytest.mark.parametrize("rows", [500, 2000])  # masks of these two sizes are drawn in different ways
+@pytest.mark.parametrize("rate", [0.003, 0.01, 0.1, 0.3, 0.5, 0.6, 0.75, 0.95])
+def test_dropout_keeps_the_rate_and_the_mean(rate, rows):
     torch.manual_seed(0)
-    count = 1_000_000
-    deviation = (rate * (1 - rate) / count) ** 0.5
-    for out in (dropout(torch.ones(1000, 1000), rate), relu_dropout_(torch.ones(1000, 1000), rate)):
+    deviation = (rate * (1 - rate) / (rows * 1000)) ** 0.5
+    for out in (dropout(torch.ones(rows, 1000), rate), relu_dropout_(torch.ones(rows, 1000), rate)):
         dropped = (out == 0).double()
         assert dropped.mean().item() == pytest.approx(rate, abs=4 * deviation)
         assert out.max().item() == pytest.approx(1 / (1 - rate), rel=1e-3)
@@ -76,7 +76,10 @@ def test_row_selection_equals_scipys(rows, seed):
     assert (to_dense(chosen).numpy() == matrix.toarray()[rows]).all()
 
 
-@pytest.mark.parametrize(("rows", "sizes", "bias"), [(32_768, (64, 64), True), (15_001, (131, 70), False)])
+@pytest.mark.parametrize(
+    ("rows", "sizes", "bias"),
+    [(32_768, (64, 64), True), (15_001, (131, 70), False), (5_003, (64, 64), True), (9_001, (64, 3), True)],
+)
 def test_linear_equals_torchs_in_double_precision(rows, sizes, bias):
     inputs = [torch.randn(rows, sizes[0]), torch.randn(sizes).T, *[torch.randn(sizes[1])] * bias]
     direction, results = torch.randn(rows, sizes[1]), []

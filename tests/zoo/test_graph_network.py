@@ -2,11 +2,10 @@ from dataclasses import replace
 
 import pytest
 import torch
-from graphs import FEATURES, graphs
+from graphs import FEATURES, graphs, side_by_side
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from hoplab.data.graph import Graph
 from hoplab.errors import HoplabError
 from hoplab.models import GN, GNEncoder
 from hoplab.models.factory import LayerFactory
@@ -58,16 +57,6 @@ def plain_loop(encoder, options, graph):
             state = apply(block.global_update, all_edges, all_nodes, state).relu()
         nodes = [node.relu() for node in nodes]
     return torch.stack([node if state is None else torch.cat([node, state]) for node in nodes])
-
-
-def side_by_side(members):
-    node_ptr = torch.tensor([0, *(member.num_nodes for member in members)]).cumsum(0)
-    edge_index = torch.cat([member.edge_index + node_ptr[index] for index, member in enumerate(members)], 1)
-    parts = {
-        key: torch.cat([getattr(one, key) for one in members]) for key in ("x", "edge_weight", "edge_attr")
-    }
-    parts["edge_attr"] = parts["edge_attr"] if members[0].num_edge_features else None
-    return Graph(int(node_ptr[-1]), edge_index, **parts, node_ptr=node_ptr if len(members) > 1 else None)
 
 
 @settings(max_examples=80)

@@ -1,5 +1,6 @@
 """GAT's attention weights, in one step that keeps a weight and a sign per edge and head."""
 
+import math
 from typing import Any
 
 import torch
@@ -9,8 +10,8 @@ from torch import Tensor
 from hoplab.sparse.adjacency import Adjacency
 from hoplab.sparse.product import sum_rows
 
-# Within this bound, exponentials and their sums fit float32, and no maximum has to be subtracted first.
-_SAFE_LOGIT = 50
+# While the sums of exponentials stay this far inside float32, no maximum has to be subtracted first.
+_SAFE_TOTAL = 1e30
 
 
 def edge_softmax(adjacency: Adjacency, source: Tensor, target: Tensor, negative_slope: float) -> Tensor:
@@ -46,17 +47,18 @@ class _EdgeSoftmax(torch.autograd.Function):
 
 def softmax_per_target(adjacency: Adjacency, scores: Tensor) -> Tensor:
     """The forward pass alone. `softmax_gradient` is its backward pass."""
-    if not len(scores):
-        return scores.clone()
     pattern = adjacency.pattern
     logits = scores + adjacency.values.log().unsqueeze(1) if adjacency.is_weighted else scores
-    lowest, highest = logits.aminmax()
-    if lowest > -_SAFE_LOGIT and highest < _SAFE_LOGIT:
-        weights = logits.exp()
-    else:
+    weights, totals = _exponentials(adjacency, logits)
+    if len(scores) and not all(1 / _SAFE_TOTAL < float(end) < _SAFE_TOTAL for end in totals.aminmax()):
         largest = torch.segment_reduce(logits, "max", offsets=pattern.ptr, unsafe=True)
-        weights = largest.neg_().index_select(0, pattern.row).add_(logits).exp_()
-    return weights.div_(_sum_per_target(adjacency, weights).index_select(0, pattern.row))
+        weights, totals = _exponentials(adjacency, logits - largest.index_select(0, pattern.row))
+    return weights.div_(totals.index_select(0, pattern.row))
+
+
+def _exponentials(adjacency: Adjacency, logits: Tensor) -> tuple[Tensor, Tensor]:
+    weights = logits.mul(1 / math.log(2)).exp2_()  # twice as fast as `exp` on a CPU
+    return weights, _sum_per_target(adjacency, weights)
 
 
 def softmax_gradient(adjacency: Adjacency, weights: Tensor, grad: Tensor) -> Tensor:
@@ -66,5 +68,4 @@ def softmax_gradient(adjacency: Adjacency, weights: Tensor, grad: Tensor) -> Ten
 
 
 def _sum_per_target(adjacency: Adjacency, per_edge: Tensor) -> Tensor:
-    edges = torch.arange(len(per_edge), dtype=torch.int32, device=per_edge.device)
-    return sum_rows(adjacency.pattern.ptr, edges, per_edge)
+    return sum_rows(adjacency.pattern.ptr, adjacency.pattern.positions, per_edge)

@@ -1,5 +1,6 @@
 """Dropout from raw random bits, several times cheaper than drawing a float per element."""
 
+import math
 from typing import Any, TypeVar
 
 import torch
@@ -35,8 +36,14 @@ def elu_dropout_(x: Tensor, rate: float) -> Tensor:
 
 def _draw_mask(like: Tensor, rate: float) -> tuple[Tensor, float]:
     """Return 0 or 1 for each element, and the scale that keeps the mean. The rate is met within 2^-16."""
-    # Rates such as 0.5 are exact in 8 bits, which halves the bits to draw.
-    dtype = torch.int8 if (rate * 256) % 1 == 0 else torch.int16
+    coarse = math.floor(rate * 256) / 256
+    if coarse != rate and like.numel() > _VALUES_PER_SLICE:
+        # Eight bits each, and a Poisson number of further hits, which keeps the elements independent.
+        keep, _ = _draw_mask(like, coarse)
+        hits = torch.poisson(torch.tensor(like.numel() * math.log((1 - coarse) / (1 - rate))))
+        keep.view(-1).index_fill_(0, torch.randint(like.numel(), (int(hits),), device=like.device), 0)
+        return keep, 1 / (1 - rate)
+    dtype = torch.int8 if coarse == rate else torch.int16
     levels = 256**dtype.itemsize
     dropped = min(round(rate * levels), levels - 1)
     words = torch.empty(like.numel() * dtype.itemsize // 8 + 1, dtype=torch.int64, device=like.device)

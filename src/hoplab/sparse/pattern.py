@@ -4,14 +4,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse
 import torch
+from scipy.sparse._sparsetools import csr_tocsc
 from torch import Tensor
 
 from hoplab.errors import HoplabError
 
 MAX_ENTRIES = 2**31 - 1
-_MAX_KEPT_STACK = 2**21  # a larger one is cheaper to make again than to hold
 
 
 @dataclass(eq=False)
@@ -42,33 +41,37 @@ class Pattern:
         return self._beside(rows)
 
     @cached_property
+    def positions(self) -> Tensor:
+        return torch.arange(self.col.shape[0], dtype=torch.int32, device=self.col.device)
+
+    @cached_property
     def transposed(self) -> tuple["Pattern", Tensor]:
         """The transpose, and the position here of each of its entries."""
         positions = np.arange(len(self.col), dtype=np.int32)
-        shape = (self.num_rows, self.num_cols)
-        by_column = scipy.sparse.csr_array((positions, host(self.col), host(self.ptr)), shape).tocsc()
-        pattern = Pattern(self._beside(by_column.indptr), self._beside(by_column.indices), self.num_rows)
-        return pattern, self._beside(by_column.data)
+        result = (
+            np.empty(self.num_cols + 1, dtype=np.int32),
+            np.empty_like(positions),
+            np.empty_like(positions),
+        )
+        # `tocsc` itself spends longer on checks than on the work of a small batch.
+        csr_tocsc(self.num_rows, self.num_cols, host(self.ptr), host(self.col), positions, *result)
+        ptr, col, order = map(self._beside, result)
+        return Pattern(ptr, col, self.num_rows), order
 
     def stacked(self, heads: int) -> "Pattern":
         """One copy of the rows per head, reading from features viewed as [nodes * heads, width]."""
         if heads == 1:
             return self
-        if heads in self._stacks:
-            return self._stacks[heads]
-        entries = len(self.col)
-        check_size(max(entries, self.num_cols) * heads)
-        head = torch.arange(heads, dtype=torch.int32, device=self.col.device).unsqueeze(1)
-        ptr = torch.cat([self.ptr[:1], self.ptr[1:].add(head, alpha=entries).view(-1)])
-        stack = Pattern(ptr, head.add(self.col, alpha=heads).view(-1), self.num_cols * heads)
-        if entries * heads <= _MAX_KEPT_STACK:
-            self._stacks[heads] = stack
-        return stack
+        if heads not in self._stacks:
+            head = torch.arange(heads, dtype=torch.int32, device=self.col.device).unsqueeze(1)
+            ptr = torch.cat([self.ptr[:1], self.ptr[1:].add(head, alpha=len(self.col)).view(-1)])
+            self._stacks[heads] = Pattern(ptr, head.add(self.col * heads).view(-1), self.num_cols * heads)
+        return self._stacks[heads]
 
     def select_rows(self, rows: Tensor) -> tuple["Pattern", Tensor]:
         """The given rows, and the position here of each of their entries."""
         ptr, chosen = host(self.ptr), host(rows)
-        new_ptr, positions = join_ranges(ptr[chosen], ptr[chosen + 1])
+        new_ptr, positions = join_ranges(ptr.take(chosen), ptr[1:].take(chosen))
         entries = self._beside(positions)
         return Pattern(self._beside(new_ptr), self.col.index_select(0, entries), self.num_cols), entries
 
@@ -96,7 +99,7 @@ class Ranges(Pattern):
 
 
 def host(tensor: Tensor) -> np.ndarray:
-    return tensor.cpu().numpy()
+    return tensor.numpy() if tensor.is_cpu else tensor.cpu().numpy()
 
 
 def join_ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -112,6 +115,6 @@ def join_ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.nd
 def check_size(entries: int) -> None:
     if entries > MAX_ENTRIES:
         raise HoplabError(
-            f"The graph needs {entries:,} sparse entries (edges x heads), and the limit is {MAX_ENTRIES:,}. "
-            "Use fewer heads or a smaller graph."
+            f"The graph needs {entries:,} sparse entries, and the limit is {MAX_ENTRIES:,}. "
+            "Use a smaller graph."
         )
