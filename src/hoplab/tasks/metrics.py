@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+import numpy as np
 import torch
 from torch import Tensor
 from torchmetrics import Metric
@@ -25,21 +26,19 @@ def ranking_scores(scores: Tensor, y: Tensor, hits: Sequence[int] | None = None)
     Only the order of the scores counts: torchmetrics' curves would squash large ones into ties. Each
     positive is ranked among all negatives, and a tie takes the mean rank.
     """
-    positives, negatives = (scores[y == label].cpu().double().sort().values for label in (1, 0))
+    values, labels = scores.detach().cpu().double().numpy(), y.cpu().numpy()
+    positives, negatives = (np.sort(values[labels == label]) for label in (1, 0))
     if not len(positives) or not len(negatives):
         return {}
-    higher = len(negatives) - torch.searchsorted(negatives, positives, right=True).double()
-    not_lower = len(negatives) - torch.searchsorted(negatives, positives).double()
-    positives_not_lower = len(positives) - torch.searchsorted(positives, positives).double()
+    higher = len(negatives) - negatives.searchsorted(positives, side="right")
+    not_lower = len(negatives) - negatives.searchsorted(positives)
+    positives_not_lower = len(positives) - positives.searchsorted(positives)
     rank = 1 + (higher + not_lower) / 2
-    result = {
-        "auroc": 1 - (rank.mean().item() - 1) / len(negatives),
-        "ap": (positives_not_lower / (positives_not_lower + not_lower)).mean().item(),
-    }
+    totals = {"ap": (positives_not_lower / (positives_not_lower + not_lower)).sum()}
     if hits is not None:
-        result["mrr"] = rank.reciprocal().mean().item()
-        result.update({f"hits@{k}": (rank <= k).double().mean().item() for k in hits})
-    return result
+        totals |= {"mrr": (1 / rank).sum(), **{f"hits@{k}": np.count_nonzero(rank <= k) for k in hits}}
+    auroc = 1 - (float(rank.mean()) - 1) / len(negatives)
+    return {"auroc": auroc} | {name: float(total) / len(rank) for name, total in totals.items()}
 
 
 class Scores(Metric):
