@@ -1,6 +1,6 @@
 """What one step computes on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,16 @@ from torch import Tensor
 from hoplab.data.graph import Graph
 from hoplab.data.reader import Reader
 from hoplab.data.sampling import Sampling
-from hoplab.sparse import Adjacency, Features, NeighbourSampler, Pattern, Ranges, in_pieces, receptive_field
+from hoplab.sparse import (
+    Adjacency,
+    Features,
+    Kinds,
+    NeighbourSampler,
+    Pattern,
+    Ranges,
+    in_pieces,
+    receptive_field,
+)
 from hoplab.sparse.matrix import select_rows
 from hoplab.sparse.pattern import host, join_ranges
 
@@ -68,8 +77,7 @@ class Slicer:
             sources, blocks = receptive_field(self.adjacency, nodes, self.reader.num_layers)
             if not self._is_costly_copy(blocks):
                 return self._place(select_rows(self.x, sources), blocks)
-        whole = self.whole()
-        return Subgraph(whole.x, whole.blocks, nodes.to(self.device))
+        return replace(self.whole(), rows=nodes.to(self.device))
 
     def sampled(self, nodes: Tensor, rng: np.random.Generator, hidden: Tensor | None = None) -> Subgraph:
         """A sampled neighbourhood of `nodes`, without the links `hidden`."""
@@ -78,10 +86,17 @@ class Slicer:
         return self._place(select_rows(self.x, sources), blocks)
 
     def graphs(self, ids: Tensor) -> tuple[Subgraph, Pattern]:
-        """The chosen members of a collection, side by side, and which nodes belong to each."""
-        assert self.graph.node_ptr is not None
-        bounds, chosen = host(self.graph.node_ptr), host(ids)
-        ptr, nodes = map(torch.from_numpy, join_ranges(bounds[chosen], bounds[chosen + 1]))
+        """The chosen members of a collection, and for each, the rows of the output that its nodes have."""
+        if self._kinds is None:
+            return self.side_by_side(ids)
+        ptr, nodes = self._nodes_of(ids)
+        x, blocks, rows = self._kinds.select(nodes)
+        members = Pattern(torch.from_numpy(ptr), rows, blocks[-1].num_targets)
+        return self._place(x, blocks), members.to(self.device)
+
+    def side_by_side(self, ids: Tensor) -> tuple[Subgraph, Pattern]:
+        """As `graphs`, but always with a row for each node."""
+        ptr, nodes = map(torch.from_numpy, self._nodes_of(ids))
         positions = torch.arange(len(nodes), dtype=torch.int32)
         block = self.adjacency.select_targets(nodes)
         # Edges stay inside a graph, so each source moves exactly as far as its target.
@@ -90,6 +105,15 @@ class Slicer:
         block.pattern.num_cols, block.node_ptr = len(nodes), ptr
         inputs = self._place(select_rows(self.x, nodes), [block] * self.reader.num_layers)
         return inputs, Ranges(ptr, positions, len(nodes)).to(self.device)
+
+    def _nodes_of(self, ids: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        assert self.graph.node_ptr is not None
+        bounds, chosen = host(self.graph.node_ptr), host(ids)
+        return join_ranges(bounds[chosen], bounds[chosen + 1])
+
+    @cached_property
+    def _kinds(self) -> Kinds | None:
+        return Kinds.find(self.x, self.adjacency, self.reader.num_layers) if self.reader.is_pure else None
 
     @cached_property
     def _sampler(self) -> NeighbourSampler:

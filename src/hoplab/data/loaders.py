@@ -103,15 +103,18 @@ def graph_batches(slicer: Slicer, ids: Tensor, share: Share, batch_size: int, se
 def training_links(slicer: Slicer, split: LinkSplit, share: Share, seed: int) -> Loader:
     def with_fresh_negatives(positives: Tensor, rng: np.random.Generator) -> Batch:
         negatives = to_pairs(split.sampler.draw(positives.shape[1], rng), split.sampler.num_nodes)
-        return _link_batch(slicer, positives, negatives, share, rng, hidden=positives)
+        return _link_batch(slicer, positives, negatives, share, rng, hidden=positives, reads_all=True)
 
     if slicer.sampling:
         return _shuffled(split.train, slicer.sampling.batch_size, seed, with_fresh_negatives)
     return FreshBatches(lambda rng: iter([with_fresh_negatives(split.train, rng)]), 1, EpochSeed(seed))
 
 
-def held_out_links(slicer: Slicer, positives: Tensor, negatives: Tensor, share: Share) -> Loader:
-    return FixedBatches([_link_batch(slicer, positives, negatives, share)])
+def held_out_links(slicer: Slicer, split: LinkSplit, stage: str, share: Share) -> Loader:
+    # The next training step can start from a pure encoder's pass over the whole graph.
+    reads_all = stage == "val" and slicer.reader.is_pure
+    batch = _link_batch(slicer, split[stage], split[f"{stage}_negatives"], share, reads_all=reads_all)
+    return FixedBatches([batch])
 
 
 def close_pair_batches(
@@ -127,7 +130,7 @@ def close_pair_batches(
     size = slicer.sampling.batch_size if slicer.sampling else batch_size or len(starts)
 
     def fresh(chosen: Tensor, rng: np.random.Generator) -> Batch:
-        return _link_batch(slicer, *draw_pairs(chosen, rng), share, rng, is_epoch=len(chosen) == len(starts))
+        return _link_batch(slicer, *draw_pairs(chosen, rng), share, rng, reads_all=len(chosen) == len(starts))
 
     if training:
         return _shuffled(starts, size, seed, fresh)
@@ -157,15 +160,18 @@ def _link_batch(
     share: Share,
     rng: np.random.Generator | None = None,
     hidden: Tensor | None = None,
-    is_epoch: bool = True,
+    reads_all: bool = False,
 ) -> Batch:
-    """A batch to train on has an `rng`. If it is sampled, its messages leave out the links `hidden`."""
+    """A batch to train on has an `rng`. If it is sampled, its messages leave out the links `hidden`.
+
+    With `reads_all`, finding the pairs' receptive field would not repay its cost.
+    """
     total = positives.shape[1] + negatives.shape[1]
     positives, negatives = share.of(positives), share.of(negatives)
     pairs = torch.cat([positives, negatives], dim=1)
     y = (torch.arange(pairs.shape[1]) < positives.shape[1]).long()
-    if rng and is_epoch and share.ranks == 1 and not slicer.sampling:
-        inputs = slicer.whole()  # all training pairs together touch nearly every node
+    if reads_all and share.ranks == 1 and not slicer.sampling:
+        inputs = slicer.whole()
     else:
         nodes, pairs = pairs.unique(return_inverse=True)
         if rng and slicer.sampling:

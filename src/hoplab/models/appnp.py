@@ -1,6 +1,6 @@
 """Gasteiger, Bojchevski and Günnemann (2019), "Predict then propagate"."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import torch
@@ -14,9 +14,17 @@ from hoplab.models.loops import normalised_with_loops
 from hoplab.models.mlp import MLP
 from hoplab.models.options import number, whole_number
 from hoplab.models.projection import first_rows
-from hoplab.sparse import Adjacency, Features
+from hoplab.sparse import Adjacency, Features, to_dense
 
-NO_EDGES = Adjacency.merged(torch.empty(2, 0), None, 0)
+
+class _NoEdges(Adjacency):
+    """For layers that read no neighbours: every source is a target, however many there are."""
+
+    def of_targets(self, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:
+        return function(x)
+
+
+NO_EDGES = _NoEdges.merged(torch.empty(2, 0), None, 0)
 
 
 def propagate_with_restart(x: Features, initial: Tensor, adjacency: Adjacency, alpha: float) -> Tensor:

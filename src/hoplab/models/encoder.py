@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from hoplab.data.graph import Graph
 from hoplab.errors import choose
 from hoplab.models.layer import Layer, run_layer
-from hoplab.models.projection import Projection, first_rows
+from hoplab.models.projection import Projection
 from hoplab.sparse import Adjacency, Features, dropout, elu_dropout_, relu_dropout_, to_dense
 
 Constructor = TypeVar("Constructor", bound=Callable[..., None])
@@ -101,30 +101,36 @@ class Encoder(nn.Module):
         mixes_nodes = training and any(isinstance(norm, nn.BatchNorm1d) for norm in self.modules())
         return cast(Layer, self.layers[0]).is_local and not mixes_nodes
 
+    @property
+    def is_pure(self) -> bool:
+        """Whether training and evaluation give the same outputs, which are equal for nodes of one kind."""
+        is_plain = type(self) is Encoder and not (self.dropout or self.input_dropout)
+        return is_plain and all(layer.is_pure for layer in self.layers) and self.is_local(training=True)
+
     def forward(self, x: Features, blocks: Sequence[Adjacency]) -> Tensor:
         """`blocks` has one adjacency per layer. The result has a row for each target of the last."""
         return self.output(self.run_layers(dropout(x, self.input_dropout if self.training else 0), blocks))
 
     def run_layers(self, x: Features, blocks: Sequence[Adjacency], *carried: Any) -> Tensor:
         """Everything between the input's dropout and the head. Each layer is also given `carried`."""
-        states = []
+        states: list[Tensor] = []
         for depth, (layer, adjacency) in enumerate(zip(self.layers, blocks, strict=True)):
             out = run_layer(layer, x, adjacency, *carried)
             if depth == self.num_hidden:
                 return out
-            x = out = self._finish_hidden_layer(depth, x, out)
+            x = out = self._finish_hidden_layer(depth, x, out, adjacency)
             if self.jump:
-                states.append(out)
-        return self.jump([first_rows(state, len(out)) for state in states]) if self.jump else out
+                states = [*map(adjacency.of_targets, states), out]
+        return self.jump(states) if self.jump else out
 
     def output(self, state: Tensor) -> Tensor:
         return state if self.head is None else self.head(state)
 
-    def _finish_hidden_layer(self, depth: int, x: Features, out: Tensor) -> Tensor:
+    def _finish_hidden_layer(self, depth: int, x: Features, out: Tensor, adjacency: Adjacency) -> Tensor:
         if self.norms:
             out = self.norms[depth](out)
         if self.skips:
-            out = out.add_(self.skips[depth](first_rows(x, out.shape[0]).to(out.device)))
+            out = out.add_(adjacency.of_targets(x.to(out.device), self.skips[depth]))
         rate = self.dropout if self.training else 0
         fused = _WITH_DROPOUT.get(type(self.act))
         return fused(out, rate) if fused else dropout(self.act(out), rate)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from hoplab.models.attention import AttentionLayer
-from hoplab.models.projection import Projection, first_rows
+from hoplab.models.projection import Projection
 from hoplab.sparse import Adjacency, Features, edge_softmax, linear
 
 
@@ -24,6 +24,7 @@ class GAT(AttentionLayer):
         self.lin = Projection(in_channels, heads * out_channels, bias=False, glorot=True)
         self.att_src, self.att_dst = self.new_vectors(), self.new_vectors()
         self.bias = nn.Parameter(torch.zeros(self.width))
+        self.is_pure = type(self) is GAT and not dropout
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
         messages = self.lin(x)
@@ -34,4 +35,4 @@ class GAT(AttentionLayer):
         source, target = linear(messages, self.by_head(torch.cat([self.att_src, self.att_dst]))).chunk(
             2, dim=1
         )
-        return edge_softmax(adjacency, source, first_rows(target, adjacency.num_targets), self.negative_slope)
+        return edge_softmax(adjacency, source, adjacency.of_targets(target), self.negative_slope)

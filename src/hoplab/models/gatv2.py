@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from hoplab.models.attention import AttentionLayer
 from hoplab.models.options import switch
-from hoplab.models.projection import Projection, first_rows
+from hoplab.models.projection import Projection
 from hoplab.sparse import Adjacency, Features, dynamic_softmax
 
 
@@ -28,10 +28,12 @@ class GATv2(AttentionLayer):
             self.lin_r = Projection(in_channels, heads * out_channels, glorot=True)
         self.att = self.new_vectors()
         self.bias = nn.Parameter(torch.zeros(self.width))
+        self.is_pure = type(self) is GATv2 and not dropout
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
-        messages, targets = self.lin_l(x), adjacency.num_targets
-        queries = messages[:targets] if self.lin_r is self.lin_l else self.lin_r(first_rows(x, targets))
+        messages = self.lin_l(x)
+        is_shared = self.lin_r is self.lin_l
+        queries = adjacency.of_targets(messages) if is_shared else adjacency.of_targets(x, self.lin_r)
         return self.combine(messages, self.attention(messages, queries, adjacency), adjacency)
 
     def attention(self, messages: Tensor, queries: Tensor, adjacency: Adjacency) -> Tensor:

@@ -12,9 +12,10 @@ class MLP(Layer):
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
         self.lin = Projection(in_channels, out_channels)
+        self.is_pure = type(self) is MLP
 
     def connect(self, graph: Graph) -> Adjacency:
         return Adjacency.merged(graph.edge_index[:, :0], None, graph.num_nodes)
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
-        return self.lin(x)
+        return adjacency.of_targets(x, self.lin)

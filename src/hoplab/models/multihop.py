@@ -85,5 +85,5 @@ class MultiHopEncoder(Encoder):
         out = torch.add(self.bias, out.to(self.bias.device), alpha=1 / self.total_weight)
         if self.is_linear:
             return out
-        out = self._finish_hidden_layer(0, x, out)
+        out = self._finish_hidden_layer(0, x, out, blocks[-1])
         return self.mlp(out, [NO_EDGES] * self.mlp.num_layers) if self.mlp else self.output(out)

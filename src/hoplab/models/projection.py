@@ -36,7 +36,7 @@ class Projection(nn.Linear):
 
         def summed(rows: Tensor) -> Tensor:
             out = adjacency @ rows
-            return out if own_weight is None else out.addcmul(first_rows(rows, len(out)), own_weight)
+            return out if own_weight is None else out.addcmul(adjacency.of_targets(rows), own_weight)
 
         if isinstance(x, Tensor) and (x is adjacency.constant_input or self._aggregates_first(adjacency)):
             return self._project(summed(x), bias)

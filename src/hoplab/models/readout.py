@@ -9,7 +9,7 @@ from hoplab.sparse import Pattern, SparseMatrix, row_max, weighted_sum
 
 
 def _sum(x: Tensor, members: Pattern) -> Tensor:
-    return weighted_sum(members, x.new_ones(x.shape[0]), x)
+    return weighted_sum(members, x.new_ones(len(members.col)), x)
 
 
 def _mean(x: Tensor, members: Pattern) -> Tensor:
@@ -35,5 +35,5 @@ class Readout(nn.Module):
         self.classifier = nn.Sequential(*sum(hidden, ()), nn.Linear(in_channels, out_channels))
 
     def forward(self, x: Tensor, members: Pattern) -> Tensor:
-        """Row `g` of `members` lists the nodes of graph `g`."""
+        """Row `g` of `members` lists the row of `x` for each node of graph `g`."""
         return self.classifier(self.pool(x, members))

@@ -7,7 +7,7 @@ from hoplab.errors import unknown
 from hoplab.models.layer import Layer
 from hoplab.models.neighbour_lstm import NeighbourLSTM
 from hoplab.models.options import whole_number
-from hoplab.models.projection import Projection, first_rows
+from hoplab.models.projection import Projection
 from hoplab.sparse import Adjacency, Features, row_max, to_dense
 
 AGGREGATORS = ("mean", "max", "pool", "lstm")
@@ -31,6 +31,7 @@ class SAGE(Layer):
         self.lstm = NeighbourLSTM(in_channels, width) if aggr == "lstm" else None
         self.lin_l = Projection(width if self.lin or self.lstm else in_channels, out_channels)
         self.lin_r = Projection(in_channels, out_channels, bias=False)
+        self.is_pure = type(self) is SAGE and aggr == "mean"
 
     def connect(self, graph: Graph) -> Adjacency:
         adjacency = super().connect(graph)
@@ -39,7 +40,7 @@ class SAGE(Layer):
         return adjacency.scale_rows(adjacency.row_sums().reciprocal_().nan_to_num_(posinf=0))
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
-        return self._from_neighbours(x, adjacency).add_(self.lin_r(first_rows(x, adjacency.num_targets)))
+        return self._from_neighbours(x, adjacency).add_(adjacency.of_targets(x, self.lin_r))
 
     def _from_neighbours(self, x: Features, adjacency: Adjacency) -> Tensor:
         if self.aggr == "mean":

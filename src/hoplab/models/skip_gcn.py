@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from hoplab.models.gcn import GCN
-from hoplab.models.projection import Projection, first_rows
+from hoplab.models.projection import Projection
 from hoplab.sparse import Adjacency, Features
 
 
@@ -13,6 +13,7 @@ class SkipGCN(GCN):
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__(in_channels, out_channels)
         self.skip = Projection(in_channels, out_channels, bias=False)
+        self.is_pure = type(self) is SkipGCN
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
-        return super().forward(x, adjacency).add_(self.skip(first_rows(x, adjacency.num_targets)))
+        return super().forward(x, adjacency).add_(adjacency.of_targets(x, self.skip))

@@ -6,6 +6,7 @@ from hoplab.sparse.dense import linear
 from hoplab.sparse.dropout import dropout, elu_dropout_, relu_dropout_
 from hoplab.sparse.dynamic_attention import dynamic_softmax
 from hoplab.sparse.field import receptive_field
+from hoplab.sparse.kinds import Kinds
 from hoplab.sparse.matrix import Features, SparseMatrix, compact, to_dense
 from hoplab.sparse.pairs import pair_dot
 from hoplab.sparse.pattern import Pattern, Ranges
@@ -18,6 +19,7 @@ __all__ = [
     "REDUCTIONS",
     "Adjacency",
     "Features",
+    "Kinds",
     "NeighbourSampler",
     "Pattern",
     "Pieces",

@@ -1,5 +1,6 @@
 """The edges that one layer reads, and the part of a graph that a set of nodes depends on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -9,7 +10,7 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from hoplab.sparse.matrix import SparseMatrix
+from hoplab.sparse.matrix import Features, SparseMatrix, to_dense
 from hoplab.sparse.pattern import Pattern, Ranges, check_size, host
 from hoplab.sparse.reductions import Reduction
 
@@ -74,6 +75,10 @@ class Adjacency(SparseMatrix):
         ptr = self.pattern.ptr.new_tensor([0, self.num_targets]) if self.node_ptr is None else self.node_ptr
         return SparseMatrix.of_ones(Ranges.between(ptr))
 
+    def of_targets(self, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:
+        """The targets' own rows of the sources' `x`, through a `function` that maps each row alone."""
+        return function(x if x.shape[0] == self.num_targets else x[: self.num_targets])
+
     def per_node(self, per_graph: Tensor) -> Tensor:
         """Give each target the row of its graph."""
         if len(per_graph) == 1:
@@ -106,6 +111,8 @@ class Adjacency(SparseMatrix):
         return replace(self, pattern=pattern)
 
     def to(self, device: torch.device) -> Self:
+        if self.values.device == device:
+            return self
         edge_attr, node_ptr = (
             None if part is None else part.to(device) for part in (self.edge_attr, self.node_ptr)
         )

@@ -74,6 +74,8 @@ class SparseMatrix:
         return replace(self, values=self.values * factors.index_select(0, self.pattern.row))
 
     def to(self, device: torch.device) -> Self:
+        if self.values.device == device:
+            return self
         return replace(self, pattern=self.pattern.to(device), values=self.values.to(device))
 
     def _transpose_values(self) -> Tensor:

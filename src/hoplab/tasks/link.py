@@ -55,7 +55,7 @@ class LinkTask(Task):
         assert isinstance(split, LinkSplit)
         if stage == "train":
             return training_links(self.slicer, split, self.share, self.settings.seed)
-        return held_out_links(self.slicer, split[stage], split[f"{stage}_negatives"], self.share)
+        return held_out_links(self.slicer, split, stage, self.share)
 
     def forward(self, batch: Batch) -> Tensor:
         return self.decoder(self.encode(batch.inputs), batch.pairs)

@@ -24,6 +24,7 @@ from hoplab.data.summary import summarize
 from hoplab.errors import HoplabError
 from hoplab.models import Encoder
 from hoplab.tasks.metrics import Scores
+from hoplab.tasks.shared_pass import SharedPass
 
 # Given the output width that a task needs, or None for the hidden state.
 EncoderFactory = Callable[[int | None], Encoder]
@@ -53,9 +54,17 @@ class Task(pl.LightningModule):
         self.results: dict[str, float] = {}
         self._losses: list[Tensor] = []
         self._items_seen = 0
+        self._shared_pass: SharedPass | None = None
         self.sampling = plan_sampling(
             problem.graph, encoder, training.batch_size, training.fanout, training.seed
         )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Lightning sets this twice for every hook, and a module's checks would take 7% of a small epoch.
+        if name == "_current_fx_name":
+            vars(self)[name] = value
+        else:
+            super().__setattr__(name, value)
 
     @property
     def monitors(self) -> list[str]:
@@ -113,7 +122,7 @@ class Task(pl.LightningModule):
         return self.node_outputs(items)
 
     def encode(self, inputs: Subgraph) -> Tensor:
-        out = self.encoder(inputs.x, inputs.blocks)
+        out = self._shared_pass(inputs) if self._shared_pass else self.encoder(inputs.x, inputs.blocks)
         return out if inputs.rows is None else out.index_select(0, inputs.rows)
 
     @cached_property
@@ -147,6 +156,12 @@ class Task(pl.LightningModule):
         self._items_seen += batch.total
         # DDP averages over ranks, so this makes the gradient that of the mean over all ranks' items.
         return loss * (self.trainer.world_size / batch.total)
+
+    def on_train_start(self) -> None:
+        self._shared_pass = SharedPass(self.encoder) if self.trainer.world_size == 1 else None
+
+    def on_train_end(self) -> None:
+        self._shared_pass = None
 
     def on_train_epoch_start(self) -> None:
         self.results = {}

@@ -45,7 +45,7 @@ def pose(run: Trained, node: Any, graph: Any, link: Sequence[Any] | None, label:
     item = run.graph.find([name])
     column = label_column(run.training.graph, run.graph, label)
     if isinstance(task, GraphTask):
-        inputs, members = task.slicer.graphs(item)
+        inputs, members = task.slicer.side_by_side(item)
         assert run.graph.node_ptr is not None
         nodes = torch.arange(inputs.x.shape[0]) + run.graph.node_ptr[item]
         field = Field(

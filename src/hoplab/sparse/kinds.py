@@ -1,0 +1,133 @@
+"""Nodes that a layer cannot tell apart are computed once. Colour refinement finds these kinds of node.
+
+Two nodes are of one kind after a layer if they were before it, and each kind of neighbour weighs the same
+for both. In molecules, with their few elements and bonds, most nodes of a batch have many such twins.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Self
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor
+
+from hoplab.sparse.adjacency import Adjacency
+from hoplab.sparse.matrix import Features, SparseMatrix, select_rows, to_dense
+from hoplab.sparse.pattern import Pattern, host
+
+_TYPICAL_BATCH_NODES = 4096
+_WORTHWHILE_SHARE = 0.75  # of a batch's rows that remain, averaged over the layers
+_FEW_KINDS = 1024  # computing them all is cheaper than finding those of a batch
+
+
+@dataclass(eq=False, kw_only=True)
+class KindAdjacency(Adjacency):
+    """Targets are the kinds after a layer and sources are the kinds before it, so neither lists the other."""
+
+    earlier: SparseMatrix  # picks the kind that each target was of before
+
+    def of_targets(self, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:
+        return self.earlier @ function(x)
+
+    def to(self, device: torch.device) -> Self:
+        moved = super().to(device)
+        return self if moved is self else replace(moved, earlier=self.earlier.to(device))
+
+
+@dataclass(frozen=True, eq=False)
+class Kinds:
+    x: Features  # a row for each kind before the first layer
+    layers: list[KindAdjacency]
+    of_node: np.ndarray  # after the last layer
+
+    @staticmethod
+    def find(x: Features, adjacency: Adjacency, num_layers: int) -> "Kinds | None":
+        """None if too few nodes are alike, as judged by the first ones."""
+        weights, size = adjacency.to_scipy(), min(_TYPICAL_BATCH_NODES, x.shape[0])
+        sample = _colour(x[:size], weights[:size, :size], num_layers)
+        if fmean(layer.pattern.num_cols for layer in sample.layers) > _WORTHWHILE_SHARE * size:
+            return None
+        return _colour(x, weights, num_layers)
+
+    def select(self, nodes: np.ndarray) -> tuple[Features, list[Adjacency], Tensor]:
+        """The input and the blocks for the nodes of some whole graphs, and each node's row of the output."""
+        blocks: list[Adjacency] = list(self.layers)
+        kinds = self.of_node[nodes]
+        wanted, place = _needed(kinds, self.layers[-1].num_targets)
+        rows = place[kinds]
+        for depth, layer in reversed(list(enumerate(self.layers))):
+            if layer.num_targets <= _FEW_KINDS:
+                return self.x, blocks, torch.from_numpy(rows)
+            block = layer.select_targets(torch.from_numpy(wanted))
+            # The graphs are whole, so the kinds of all neighbours are among those of their nodes.
+            kinds = host(layer.earlier.pattern.col).take(wanted).astype(np.intp)
+            wanted, place = _needed(kinds, layer.pattern.num_cols)
+            pattern = Pattern(
+                block.pattern.ptr, torch.from_numpy(place.take(host(block.pattern.col))), len(wanted)
+            )
+            blocks[depth] = KindAdjacency(pattern, block.values, earlier=_picking(place[kinds], len(wanted)))
+        return select_rows(self.x, torch.from_numpy(wanted)), blocks, torch.from_numpy(rows)
+
+
+def _colour(x: Features, weights: scipy.sparse.csr_array, num_layers: int) -> Kinds:
+    if isinstance(x, SparseMatrix):
+        hashes = _row_hashes(x.to_scipy())
+    else:
+        parts = x.split(_TYPICAL_BATCH_NODES)  # a sparse copy of all could be ten times as large
+        hashes = np.concatenate([_row_hashes(scipy.sparse.csr_array(host(part.float()))) for part in parts])
+    examples, kind = _group(hashes)
+    layers = []
+    for _ in range(num_layers):
+        layer, kind = _refine(weights, kind)
+        layers.append(layer)
+    return Kinds(select_rows(x, torch.from_numpy(examples)), layers, kind)
+
+
+def _refine(weights: scipy.sparse.csr_array, kind: np.ndarray) -> tuple[KindAdjacency, np.ndarray]:
+    earlier = _picking(kind, int(kind.max()) + 1)
+    by_kind = weights @ earlier.to_scipy()
+    examples, new_kind = _group(_row_hashes(by_kind) + _scrambled(~kind.astype(np.uint64)))
+    rows = SparseMatrix.from_scipy(by_kind[examples])
+    return KindAdjacency(rows.pattern, rows.values, earlier=earlier[torch.from_numpy(examples)]), new_kind
+
+
+def _group(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One example of each value, and the number of each element's value."""
+    _, examples, groups = np.unique(hashes, return_index=True, return_inverse=True)
+    return examples, groups
+
+
+def _row_hashes(matrix: scipy.sparse.csr_array) -> np.ndarray:
+    """In 64 bits. Among ten million different rows, two collide with a chance of 3 in a million."""
+    entries = matrix.indices.astype(np.uint64) << np.uint64(32) | matrix.data.astype(np.float32).view(
+        np.uint32
+    )
+    totals = np.concatenate([np.zeros(1, dtype=np.uint64), _scrambled(entries).cumsum()])
+    return np.diff(totals[matrix.indptr])
+
+
+def _scrambled(numbers: np.ndarray) -> np.ndarray:
+    """The finaliser of SplitMix64."""
+    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
+        numbers = (numbers ^ numbers >> np.uint64(shift)) * np.uint64(factor)
+    return numbers
+
+
+def _needed(kinds: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which of `count` kinds to compute, and a table of their places. Its cost does not grow with `count`."""
+    if count <= _FEW_KINDS:
+        return (everything := np.arange(count, dtype=np.int32)), everything
+    place, positions = np.empty(count, dtype=np.int32), np.arange(len(kinds), dtype=np.int32)
+    place[kinds] = positions
+    distinct = kinds[place[kinds] == positions]
+    place[distinct] = positions[: len(distinct)]
+    return distinct, place
+
+
+def _picking(rows: np.ndarray, count: int) -> SparseMatrix:
+    """Times a matrix of `count` rows, it gives the chosen `rows`."""
+    ptr = torch.arange(len(rows) + 1, dtype=torch.int32)
+    return SparseMatrix.of_ones(Pattern(ptr, torch.from_numpy(rows).int(), count))
