@@ -9,6 +9,7 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import psutil
 
@@ -62,10 +63,23 @@ def load_training_code() -> None:
     _keep_freed_memory()
     gc.disable()
     try:
+        _import_torchmetrics()
         import_module("hoplab.runs.ranks")
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _import_torchmetrics() -> None:
+    """It loads all of `scipy.signal`, a fifth of the start, only to add an alias for an audio package."""
+    if "scipy.signal" in sys.modules:
+        return
+    stand_in = sys.modules["scipy.signal"] = ModuleType("scipy.signal")
+    vars(stand_in)["hamming"] = None
+    try:
+        import_module("torchmetrics")
+    finally:
+        del sys.modules["scipy.signal"]
 
 
 def _keep_freed_memory() -> None:

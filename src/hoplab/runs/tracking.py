@@ -47,7 +47,10 @@ class Tracker:
             facts = {name: getattr(record, name) for name in ("status", "epochs", "best_epoch", "parameters")}
             run.summary.update({**record.metrics, **facts, "folder": folder.name})
             if record.confusion:
-                run.log({"confusion_matrix": _confusion_chart(record.confusion)})
+                # Given the chart itself, W&B would import pandas just to see that it is no data frame.
+                chart = _confusion_chart(record.confusion)
+                chart.bind_to_run(run, "confusion_matrix", record.epochs)
+                run.log({"confusion_matrix": chart.to_json(run)})
         if self.options["log_checkpoint"] and (folder / BEST_CHECKPOINT).exists():
             # Logging an artifact asks the server a question, with no time limit of its own.
             upload = threading.Thread(
