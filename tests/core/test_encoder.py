@@ -38,9 +38,15 @@ def encode(encoder, inputs):
     return out if inputs.rows is None else out[inputs.rows]
 
 
+@pytest.mark.parametrize("is_large", [False, True])
 @pytest.mark.parametrize("factory", FACTORIES)
 @given(graph=graphs(max_nodes=14).filter(lambda graph: graph.num_nodes > 2), stack=stacks, data=st.data())
-def test_the_receptive_field_gives_the_whole_graphs_outputs_and_gradients(factory, graph, stack, data):
+def test_the_receptive_field_gives_the_whole_graphs_outputs_and_gradients(
+    factory, is_large, monkeypatch, graph, stack, data
+):
+    if is_large:  # with dropout, only the last layer is then cut to the wanted nodes
+        monkeypatch.setattr(Slicer, "_is_costly_copy", lambda *_: True)
+        monkeypatch.setattr(Encoder, "is_pure", False)
     torch.manual_seed(0)
     encoder = Encoder(factory, FEATURES, 3, hidden_channels=6, **stack).double()
     slicer = Slicer(graph, encoder, CPU, torch.float64)

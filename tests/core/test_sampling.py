@@ -79,18 +79,31 @@ def test_every_subset_of_neighbours_is_equally_likely():
     assert chisquare(list(draws.values())).pvalue > 0.01
 
 
-def test_a_link_batch_sends_no_message_along_its_own_links(monkeypatch):
-    task = build_task(
-        Job(hoplab.compose(*SMALL, "task=link", "model=sage", "data.fanout=[-1,4]", "data.batch_size=200"))
-    )
+@pytest.mark.parametrize("input_dropout", [0, 0.5])  # without it, the features are read in place
+def test_a_link_batch_sends_no_message_along_its_own_links(monkeypatch, input_dropout):
+    setting = [
+        "model=sage",
+        f"model.input_dropout={input_dropout}",
+        "data.fanout=[-1,4]",
+        "data.batch_size=200",
+    ]
+    task = build_task(Job(hoplab.compose(*SMALL, "task=link", *setting)))
     real_sample, drawn, seen = NeighbourSampler.sample, [], []
     monkeypatch.setattr(
         NeighbourSampler, "sample", lambda *given: drawn.append(real_sample(*given)) or drawn[-1]
     )
     for batch in task.batches("train"):
         sources, blocks = drawn[-1]
+        assert (sources is None) == (not input_dropout)
+        if sources is None:
+            sources = blocks[0].own.pattern.col.long()
+            outermost = zip(
+                blocks[0].pattern.col.tolist(), sources[blocks[0].pattern.row].tolist(), strict=True
+            )
+        else:
+            outermost = global_edges(sources, blocks[0])
         targets = {frozenset(pair) for pair in sources[batch.pairs[:, batch.y == 1]].T.tolist()}
-        messages = {frozenset(edge) for block in blocks for edge in global_edges(sources, block)}
+        messages = {frozenset(edge) for edge in [*outermost, *global_edges(sources, blocks[1])]}
         assert messages and not targets & messages
         totals = blocks[-1].row_sums()
         torch.testing.assert_close(totals, totals.round())  # a mean still, with nothing missing from it

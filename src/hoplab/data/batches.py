@@ -13,6 +13,7 @@ from hoplab.data.sampling import Sampling
 from hoplab.sparse import (
     Adjacency,
     Features,
+    IndexedAdjacency,
     Kinds,
     NeighbourSampler,
     Pattern,
@@ -24,7 +25,8 @@ from hoplab.sparse.matrix import select_rows
 from hoplab.sparse.pattern import host, join_ranges
 
 _NEARLY_ALL = 0.85
-_LARGE_FEATURE_BYTES = 2**25
+_LARGE_COPY_BYTES = 2**24
+_BYTES_PER_ENTRY = 8
 
 
 @dataclass(eq=False)
@@ -70,20 +72,29 @@ class Slicer:
 
     def around(self, nodes: Tensor, training: bool) -> Subgraph:
         """What the outputs of `nodes` depend on. A graph that is sampled is read in pieces, exactly."""
+        reader = self.reader
         if self.sampling and not training:
-            blocks = in_pieces(self.adjacency, nodes, self.reader.num_layers, self.device)
+            blocks = in_pieces(
+                self.adjacency, nodes, reader.num_layers, self.device, reader.skips_unused_sources
+            )
             return Subgraph(self.x, blocks, nodes.to(self.device))
-        if self.reader.is_local(training):
-            sources, blocks = receptive_field(self.adjacency, nodes, self.reader.num_layers)
+        if reader.is_local(training):
+            sources, blocks = receptive_field(self.adjacency, nodes, reader.num_layers)
             if not self._is_costly_copy(blocks):
                 return self._place(select_rows(self.x, sources), blocks)
+            # A pure encoder gains more from one pass over all nodes, which training and validation share.
+            if reader.is_plain and not reader.is_pure:
+                last = IndexedAdjacency.of(self.adjacency.select_targets(nodes), nodes).to(self.device)
+                return Subgraph(self.whole().x, [*self.whole().blocks[:-1], last])
         return replace(self.whole(), rows=nodes.to(self.device))
 
     def sampled(self, nodes: Tensor, rng: np.random.Generator, hidden: Tensor | None = None) -> Subgraph:
         """A sampled neighbourhood of `nodes`, without the links `hidden`."""
         assert self.sampling
-        sources, blocks = self._sampler.sample(nodes, self.sampling.fanout, rng, hidden)
-        return self._place(select_rows(self.x, sources), blocks)
+        is_at_hand = isinstance(self.x, Tensor) and self.x.device == self.device
+        in_place = is_at_hand and self.reader.skips_unused_sources
+        sources, blocks = self._sampler.sample(nodes, self.sampling.fanout, rng, hidden, in_place)
+        return self._place(self.x if sources is None else select_rows(self.x, sources), blocks)
 
     def graphs(self, ids: Tensor) -> tuple[Subgraph, Pattern]:
         """The chosen members of a collection, and for each, the rows of the output that its nodes have."""
@@ -121,9 +132,12 @@ class Slicer:
 
     def _is_costly_copy(self, blocks: list[Adjacency]) -> bool:
         """Whether a field is nearly all of a large graph, so that a copy saves little and takes much."""
-        inner = blocks[:-1]
-        edges = sum(len(block.values) for block in inner) / max(1, len(inner) * len(self.adjacency.values))
-        return edges > _NEARLY_ALL and isinstance(self.x, Tensor) and self.x.nbytes > _LARGE_FEATURE_BYTES
+        inner = [len(block.values) for block in blocks[:-1]]
+        if not isinstance(self.x, Tensor) or sum(inner) <= _NEARLY_ALL * len(inner) * len(
+            self.adjacency.values
+        ):
+            return False
+        return self.x.nbytes + sum(inner) * _BYTES_PER_ENTRY > _LARGE_COPY_BYTES
 
     def _place(self, x: Features, blocks: list[Adjacency]) -> Subgraph:
         moved = {block: block.to(self.device) for block in dict.fromkeys(blocks)}

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from hoplab.data.graph import Graph
 from hoplab.errors import choose
+from hoplab.models.attention import AttentionLayer
 from hoplab.models.layer import Layer, run_layer
 from hoplab.models.projection import Projection
 from hoplab.sparse import Adjacency, Features, dropout, elu_dropout_, relu_dropout_, to_dense
@@ -102,10 +103,21 @@ class Encoder(nn.Module):
         return cast(Layer, self.layers[0]).is_local and not mixes_nodes
 
     @property
+    def is_plain(self) -> bool:
+        """Whether a block's targets may lie anywhere among its sources."""
+        return type(self) is Encoder and all(layer.is_plain for layer in self.layers)
+
+    @property
     def is_pure(self) -> bool:
         """Whether training and evaluation give the same outputs, which are equal for nodes of one kind."""
-        is_plain = type(self) is Encoder and not (self.dropout or self.input_dropout)
-        return is_plain and all(layer.is_pure for layer in self.layers) and self.is_local(training=True)
+        attention_rates = [layer.dropout for layer in self.layers if isinstance(layer, AttentionLayer)]
+        is_random = any([self.dropout, self.input_dropout, *attention_rates])
+        return self.is_plain and not is_random and self.is_local(training=True)
+
+    @property
+    def skips_unused_sources(self) -> bool:
+        """Whether sources that no edge names cost nothing, so that all nodes can be passed as sources."""
+        return self.is_plain and not self.input_dropout and not isinstance(self.layers[0], AttentionLayer)
 
     def forward(self, x: Features, blocks: Sequence[Adjacency]) -> Tensor:
         """`blocks` has one adjacency per layer. The result has a row for each target of the last."""

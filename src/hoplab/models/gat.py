@@ -24,7 +24,7 @@ class GAT(AttentionLayer):
         self.lin = Projection(in_channels, heads * out_channels, bias=False, glorot=True)
         self.att_src, self.att_dst = self.new_vectors(), self.new_vectors()
         self.bias = nn.Parameter(torch.zeros(self.width))
-        self.is_pure = type(self) is GAT and not dropout
+        self.is_plain = type(self) is GAT
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
         messages = self.lin(x)

@@ -28,7 +28,7 @@ class GATv2(AttentionLayer):
             self.lin_r = Projection(in_channels, heads * out_channels, glorot=True)
         self.att = self.new_vectors()
         self.bias = nn.Parameter(torch.zeros(self.width))
-        self.is_pure = type(self) is GATv2 and not dropout
+        self.is_plain = type(self) is GATv2
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
         messages = self.lin_l(x)

@@ -17,7 +17,7 @@ class GCN(Layer):
         super().__init__()
         self.lin = Projection(in_channels, out_channels, bias=False, glorot=True)
         self.bias = nn.Parameter(torch.zeros(out_channels))
-        self.is_pure = type(self) is GCN
+        self.is_plain = type(self) is GCN
 
     def connect(self, graph: Graph) -> Adjacency:
         return normalised_with_loops(graph)

@@ -25,7 +25,7 @@ class GIN(Layer):
             nn.ReLU(inplace=True),
             nn.Linear(out_channels, out_channels),
         )
-        self.is_pure = type(self) is GIN
+        self.is_plain = type(self) is GIN
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
         first, relu, second = self.nn

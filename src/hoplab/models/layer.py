@@ -13,9 +13,9 @@ class Layer(nn.Module):
 
     # A target's output depends only on its row of the adjacency, so other rows can be left out.
     is_local: bool = True
-    # It draws no random numbers, reads neighbours only through weighted sums, and its own row only through
-    # `adjacency.of_targets`. A layer says so for its exact type, as a subclass may do otherwise.
-    is_pure: bool = False
+    # It reads neighbours only through weighted sums, and its own row only through `adjacency.of_targets`.
+    # A layer says so for its exact type, as a subclass may do otherwise or draw random numbers.
+    is_plain: bool = False
 
     def connect(self, graph: Graph) -> Adjacency:
         """Build the whole graph's adjacency as this layer reads it. It is called once per run."""

@@ -12,7 +12,7 @@ class MLP(Layer):
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
         self.lin = Projection(in_channels, out_channels)
-        self.is_pure = type(self) is MLP
+        self.is_plain = type(self) is MLP
 
     def connect(self, graph: Graph) -> Adjacency:
         return Adjacency.merged(graph.edge_index[:, :0], None, graph.num_nodes)

@@ -31,7 +31,7 @@ class SAGE(Layer):
         self.lstm = NeighbourLSTM(in_channels, width) if aggr == "lstm" else None
         self.lin_l = Projection(width if self.lin or self.lstm else in_channels, out_channels)
         self.lin_r = Projection(in_channels, out_channels, bias=False)
-        self.is_pure = type(self) is SAGE and aggr == "mean"
+        self.is_plain = type(self) is SAGE and aggr == "mean"
 
     def connect(self, graph: Graph) -> Adjacency:
         adjacency = super().connect(graph)

@@ -13,7 +13,7 @@ class SkipGCN(GCN):
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__(in_channels, out_channels)
         self.skip = Projection(in_channels, out_channels, bias=False)
-        self.is_pure = type(self) is SkipGCN
+        self.is_plain = type(self) is SkipGCN
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
         return super().forward(x, adjacency).add_(adjacency.of_targets(x, self.skip))

@@ -6,6 +6,7 @@ from hoplab.sparse.dense import linear
 from hoplab.sparse.dropout import dropout, elu_dropout_, relu_dropout_
 from hoplab.sparse.dynamic_attention import dynamic_softmax
 from hoplab.sparse.field import receptive_field
+from hoplab.sparse.indexed import IndexedAdjacency
 from hoplab.sparse.kinds import Kinds
 from hoplab.sparse.matrix import Features, SparseMatrix, compact, to_dense
 from hoplab.sparse.pairs import pair_dot
@@ -19,6 +20,7 @@ __all__ = [
     "REDUCTIONS",
     "Adjacency",
     "Features",
+    "IndexedAdjacency",
     "Kinds",
     "NeighbourSampler",
     "Pattern",

@@ -19,7 +19,7 @@ from hoplab.sparse.reductions import Reduction
 class Adjacency(SparseMatrix):
     """Rows are target nodes and columns are source nodes.
 
-    It may be rectangular. The targets are always the first sources, so `x[:num_targets]` are their features.
+    It may be rectangular. The targets are the first sources, so `x[:num_targets]` are their features.
     """
 
     edge_attr: Tensor | None = None

@@ -4,10 +4,8 @@ Two nodes are of one kind after a layer if they were before it, and each kind of
 for both. In molecules, with their few elements and bonds, most nodes of a batch have many such twins.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import fmean
-from typing import Self
 
 import numpy as np
 import scipy.sparse
@@ -15,32 +13,19 @@ import torch
 from torch import Tensor
 
 from hoplab.sparse.adjacency import Adjacency
-from hoplab.sparse.matrix import Features, SparseMatrix, select_rows, to_dense
-from hoplab.sparse.pattern import Pattern, host
+from hoplab.sparse.indexed import IndexedAdjacency
+from hoplab.sparse.matrix import Features, SparseMatrix, select_rows
+from hoplab.sparse.pattern import host
 
 _TYPICAL_BATCH_NODES = 4096
 _WORTHWHILE_SHARE = 0.75  # of a batch's rows that remain, averaged over the layers
 _FEW_KINDS = 1024  # computing them all is cheaper than finding those of a batch
 
 
-@dataclass(eq=False, kw_only=True)
-class KindAdjacency(Adjacency):
-    """Targets are the kinds after a layer and sources are the kinds before it, so neither lists the other."""
-
-    earlier: SparseMatrix  # picks the kind that each target was of before
-
-    def of_targets(self, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:
-        return self.earlier @ function(x)
-
-    def to(self, device: torch.device) -> Self:
-        moved = super().to(device)
-        return self if moved is self else replace(moved, earlier=self.earlier.to(device))
-
-
 @dataclass(frozen=True, eq=False)
 class Kinds:
     x: Features  # a row for each kind before the first layer
-    layers: list[KindAdjacency]
+    layers: list[IndexedAdjacency]  # from the kinds before a layer to those after it
     of_node: np.ndarray  # after the last layer
 
     @staticmethod
@@ -63,12 +48,10 @@ class Kinds:
                 return self.x, blocks, torch.from_numpy(rows)
             block = layer.select_targets(torch.from_numpy(wanted))
             # The graphs are whole, so the kinds of all neighbours are among those of their nodes.
-            kinds = host(layer.earlier.pattern.col).take(wanted).astype(np.intp)
+            kinds = host(layer.own.pattern.col).take(wanted).astype(np.intp)
             wanted, place = _needed(kinds, layer.pattern.num_cols)
-            pattern = Pattern(
-                block.pattern.ptr, torch.from_numpy(place.take(host(block.pattern.col))), len(wanted)
-            )
-            blocks[depth] = KindAdjacency(pattern, block.values, earlier=_picking(place[kinds], len(wanted)))
+            block = block.renumber_sources(torch.from_numpy(place), len(wanted))
+            blocks[depth] = IndexedAdjacency.of(block, torch.from_numpy(place[kinds]))
         return select_rows(self.x, torch.from_numpy(wanted)), blocks, torch.from_numpy(rows)
 
 
@@ -86,12 +69,11 @@ def _colour(x: Features, weights: scipy.sparse.csr_array, num_layers: int) -> Ki
     return Kinds(select_rows(x, torch.from_numpy(examples)), layers, kind)
 
 
-def _refine(weights: scipy.sparse.csr_array, kind: np.ndarray) -> tuple[KindAdjacency, np.ndarray]:
-    earlier = _picking(kind, int(kind.max()) + 1)
-    by_kind = weights @ earlier.to_scipy()
+def _refine(weights: scipy.sparse.csr_array, kind: np.ndarray) -> tuple[IndexedAdjacency, np.ndarray]:
+    by_kind = weights @ SparseMatrix.picking(torch.from_numpy(kind), int(kind.max()) + 1).to_scipy()
     examples, new_kind = _group(_row_hashes(by_kind) + _scrambled(~kind.astype(np.uint64)))
-    rows = SparseMatrix.from_scipy(by_kind[examples])
-    return KindAdjacency(rows.pattern, rows.values, earlier=earlier[torch.from_numpy(examples)]), new_kind
+    block = SparseMatrix.from_scipy(by_kind[examples])
+    return IndexedAdjacency.of(block, torch.from_numpy(kind[examples])), new_kind
 
 
 def _group(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -125,9 +107,3 @@ def _needed(kinds: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     distinct = kinds[place[kinds] == positions]
     place[distinct] = positions[: len(distinct)]
     return distinct, place
-
-
-def _picking(rows: np.ndarray, count: int) -> SparseMatrix:
-    """Times a matrix of `count` rows, it gives the chosen `rows`."""
-    ptr = torch.arange(len(rows) + 1, dtype=torch.int32)
-    return SparseMatrix.of_ones(Pattern(ptr, torch.from_numpy(rows).int(), count))

@@ -36,6 +36,11 @@ class SparseMatrix:
     def of_ones(cls, pattern: Pattern) -> Self:
         return cls(pattern, torch.ones(len(pattern.col), device=pattern.col.device))
 
+    @classmethod
+    def picking(cls, rows: Tensor, count: int) -> Self:
+        """Times a matrix of `count` rows, it gives the chosen `rows`."""
+        return cls.of_ones(Pattern(torch.arange(len(rows) + 1, dtype=torch.int32), rows.int(), count))
+
     def to_scipy(self) -> scipy.sparse.csr_array:
         arrays = (host(self.values), host(self.pattern.col), host(self.pattern.ptr))
         return scipy.sparse.csr_array(arrays, self.shape)

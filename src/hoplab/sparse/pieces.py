@@ -9,6 +9,7 @@ from torch import Tensor
 
 from hoplab.sparse.adjacency import Adjacency
 from hoplab.sparse.field import Frontier
+from hoplab.sparse.indexed import IndexedAdjacency
 from hoplab.sparse.matrix import Features, select_rows
 from hoplab.sparse.pattern import host
 
@@ -21,15 +22,14 @@ class Pieces(Adjacency):
 
     wanted: Tensor
     device: torch.device
+    in_place: bool  # the layer can read from the states of all nodes, with no copy
 
     def apply(self, layer: Callable[..., Tensor], x: Features, *carried: Tensor) -> Tensor:
         """Return a row for every node. Those that are not wanted are zero."""
         out = None
         for rows in self._split():
-            frontier = Frontier(rows, self.num_targets)
-            block = frontier.absorb(self.select_targets(rows)).to(self.device)
-            own = [select_rows(state, rows) for state in carried]
-            part = layer(select_rows(x, frontier.nodes).to(self.device), block, *own)
+            sources, block = self._piece(rows, x)
+            part = layer(sources, block.to(self.device), *(select_rows(state, rows) for state in carried))
             out = part.new_zeros(self.num_targets, part.shape[1]) if out is None else out
             out.index_copy_(0, rows.to(self.device), part)
         assert out is not None
@@ -43,6 +43,14 @@ class Pieces(Adjacency):
             reached[host(self.pattern.select_rows(rows)[0].col)] = True
         return torch.from_numpy(np.flatnonzero(reached))
 
+    def _piece(self, rows: Tensor, x: Features) -> tuple[Features, Adjacency]:
+        block = self.select_targets(rows)
+        if self.in_place and isinstance(x, Tensor) and x.device == self.device:
+            return x, IndexedAdjacency.of(block, rows)
+        frontier = Frontier(rows, self.num_targets)
+        block = frontier.absorb(block)
+        return select_rows(x, frontier.nodes).to(self.device), block
+
     def _split(self) -> Iterator[Tensor]:
         load = (self.pattern.ptr.diff()[self.wanted] + 1).cumsum(0)
         limits = (
@@ -51,12 +59,13 @@ class Pieces(Adjacency):
         return iter(self.wanted.tensor_split(torch.searchsorted(load, limits).unique()))
 
 
-def in_pieces(adjacency: Adjacency, targets: Tensor, hops: int, device: torch.device) -> list[Adjacency]:
+def in_pieces(
+    adjacency: Adjacency, targets: Tensor, hops: int, device: torch.device, in_place: bool
+) -> list[Adjacency]:
     """One `Pieces` per layer, first layer first. Together they cover the receptive field of `targets`."""
     layers: list[Pieces] = []
     for _ in range(hops):
         wanted = layers[-1].sources() if layers else targets.unique()
-        layers.append(
-            Pieces(adjacency.pattern, adjacency.values, adjacency.edge_attr, wanted=wanted, device=device)
-        )
+        edges = adjacency.pattern, adjacency.values, adjacency.edge_attr
+        layers.append(Pieces(*edges, wanted=wanted, device=device, in_place=in_place))
     return [*reversed(layers)]

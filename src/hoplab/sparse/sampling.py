@@ -8,6 +8,7 @@ from torch import Tensor
 
 from hoplab.sparse.adjacency import Adjacency
 from hoplab.sparse.field import Frontier
+from hoplab.sparse.indexed import IndexedAdjacency
 from hoplab.sparse.pattern import Pattern, host, join_ranges
 
 ALL = -1
@@ -23,13 +24,25 @@ class NeighbourSampler:
         self._loop = self._find_loops()
 
     def sample(
-        self, targets: Tensor, fanout: Sequence[int], rng: np.random.Generator, hidden: Tensor | None = None
-    ) -> tuple[Tensor, list[Adjacency]]:
-        """As `receptive_field`. No block has a link of `hidden`, a [2, links] tensor, in either direction."""
-        frontier, blocks = Frontier(targets, self.adjacency.num_targets), []
-        for count in fanout:
-            blocks.append(frontier.absorb(self._sample_rows(host(frontier.nodes), count, rng, hidden)))
-        return frontier.nodes, blocks[::-1]
+        self,
+        targets: Tensor,
+        fanout: Sequence[int],
+        rng: np.random.Generator,
+        hidden: Tensor | None = None,
+        in_place: bool = False,
+    ) -> tuple[Tensor | None, list[Adjacency]]:
+        """As `receptive_field`. No block has a link of `hidden`, a [2, links] tensor, in either direction.
+
+        With `in_place`, the first layer reads from the features of all nodes, and no sources are returned.
+        """
+        frontier = Frontier(targets, self.adjacency.num_targets)
+        blocks: list[Adjacency] = []
+        for hop, count in enumerate(fanout, start=1):
+            block = self._sample_rows(host(frontier.nodes), count, rng, hidden)
+            if in_place and hop == len(fanout):
+                return None, [IndexedAdjacency.of(block, frontier.nodes), *blocks]
+            blocks.insert(0, frontier.absorb(block))
+        return frontier.nodes, blocks
 
     def _sample_rows(
         self, rows: np.ndarray, count: int, rng: np.random.Generator, hidden: Tensor | None
