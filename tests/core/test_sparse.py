@@ -12,6 +12,7 @@ from hoplab.sparse import (
     elu_dropout_,
     linear,
     pair_dot,
+    recurring_shapes,
     relu_dropout_,
     to_dense,
 )
@@ -77,9 +78,9 @@ def test_row_selection_equals_scipys(rows, seed):
 
 
 @pytest.mark.parametrize(
-    ("rows", "sizes", "bias"),
-    [(32_768, (64, 64), True), (15_001, (131, 70), False), (5_003, (64, 64), True), (9_001, (64, 3), True)],
+    ("rows", "sizes", "bias"), [(32_768, (64, 64), True), (15_001, (131, 70), False), (9_001, (64, 64), True)]
 )
+@recurring_shapes()
 def test_linear_equals_torchs_in_double_precision(rows, sizes, bias):
     inputs = [torch.randn(rows, sizes[0]), torch.randn(sizes).T, *[torch.randn(sizes[1])] * bias]
     direction, results = torch.randn(rows, sizes[1]), []

@@ -15,7 +15,7 @@ from hoplab.runs.record import BEST_CHECKPOINT, Record
 from hoplab.runs.state import Row
 
 _RETRY_ONLINE_SECONDS = 300
-_BURST_ROWS, _BURST_SECONDS = 16, 1
+_BURST_ROWS, _BURST_SECONDS = 64, 1
 
 
 class Tracker:

@@ -2,12 +2,14 @@
 
 import logging
 import warnings
+from contextlib import nullcontext
 from typing import Any
 
 import pytorch_lightning as pl
 import torch
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.plugins.environments import LightningEnvironment, TorchElasticEnvironment
+from pytorch_lightning.profilers import PassThroughProfiler
 from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
@@ -24,6 +26,13 @@ from hoplab.tasks import Task
 _VALUES_PER_THREAD = 250_000
 
 
+class _NoProfiler(PassThroughProfiler):
+    """Lightning's own starts a generator around every hook."""
+
+    def profile(self, action_name: str) -> Any:
+        return nullcontext()
+
+
 def build_trainer(options: Config, devices: Devices, task: Task, keeper: pl.Callback) -> pl.Trainer:
     _silence_lightning()
     given = {key: build_objects(value, f"trainer.{key}") for key, value in options.items()}
@@ -32,6 +41,7 @@ def build_trainer(options: Config, devices: Devices, task: Task, keeper: pl.Call
         "logger": False,
         "enable_model_summary": False,
         "num_sanity_val_steps": 0,
+        "profiler": _NoProfiler(),
         # Batches are built once and shared between stages, so they must stay usable in training.
         "inference_mode": False,
         # Ranks of a graph task see different graphs. Those of other tasks each normalise the whole graph.
@@ -56,6 +66,8 @@ def build_trainer(options: Config, devices: Devices, task: Task, keeper: pl.Call
         raise HoplabError(f"Lightning refused the trainer's options: {error}") from None
     # Its SIGTERM handler exits with 0 and saves nothing, and there is no option to leave it out.
     trainer._signal_connector.register_signal_handlers = lambda: None
+    # Before each validation it would inspect the hooks' signatures, for the sake of further loaders.
+    trainer.fit_loop.epoch_loop.val_loop._verify_dataloader_idx_requirement = lambda: None
     return trainer
 
 

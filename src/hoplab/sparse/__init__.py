@@ -2,7 +2,7 @@
 
 from hoplab.sparse.adjacency import Adjacency
 from hoplab.sparse.attention import edge_softmax
-from hoplab.sparse.dense import linear
+from hoplab.sparse.dense import linear, recurring_shapes
 from hoplab.sparse.dropout import dropout, elu_dropout_, relu_dropout_
 from hoplab.sparse.dynamic_attention import dynamic_softmax
 from hoplab.sparse.field import receptive_field
@@ -37,6 +37,7 @@ __all__ = [
     "linear",
     "pair_dot",
     "receptive_field",
+    "recurring_shapes",
     "relu_dropout_",
     "row_max",
     "to_dense",

@@ -1,5 +1,8 @@
 """A linear map of many rows. On AMD CPUs, oneDNN uses AVX-512 and torch's own product does not."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -9,48 +12,39 @@ from torch import Tensor
 _HAS_WIDE_KERNELS = (
     torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 )
-# Sizes of a product, in multiply-adds. oneDNN compiles a kernel for each new shape, which only a large
-# product repays. Smaller ones are brought to a few common shapes.
-_WORTH_PADDING, _WORTH_ITS_OWN_KERNEL = 2**24, 2**27
-_MIN_ROWS = 256
-_NARROW = 32  # torch takes about as long for fewer output columns
+# In multiply-adds. oneDNN compiles a kernel for each new shape, which a smaller product does not repay.
+_WORTH_A_KERNEL, _WORTH_A_REUSED_KERNEL = 2**27, 2**25
+_ROWS_PER_IMAGE_BATCH = 256
+_smallest_product = ContextVar("smallest_product", default=_WORTH_A_KERNEL)
+
+
+@contextmanager
+def recurring_shapes() -> Iterator[None]:
+    """For code that multiplies the same shapes in every epoch."""
+    token = _smallest_product.set(_WORTH_A_REUSED_KERNEL)
+    try:
+        yield
+    finally:
+        _smallest_product.reset(token)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`, in float32 throughout, for a matrix `x`."""
-    (rows, width), columns = x.shape, weight.shape[0]
-    if (
-        _HAS_WIDE_KERNELS
-        and rows >= _MIN_ROWS
-        and rows * width * max(columns, _NARROW) >= _WORTH_PADDING
-        and x.is_cpu
-        and x.dtype == weight.dtype == torch.float32
-        and not torch.is_autocast_enabled("cpu")
-    ):
+    rows = x.shape[0]
+    is_large = rows >= _ROWS_PER_IMAGE_BATCH and rows * weight.numel() >= _smallest_product.get()
+    is_plain = x.is_cpu and x.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    if is_large and is_plain and _HAS_WIDE_KERNELS:
         return _Linear.apply(x, weight, bias)
     return F.linear(x, weight, bias)
 
 
-def _row_step(rows: int) -> int:
-    """Multiples of this give eight shapes from one power of two to the next."""
-    return 1 << (rows.bit_length() - 4)
-
-
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    rows = x.shape[0]
-    if rows * weight.numel() < _WORTH_ITS_OWN_KERNEL and (spare := -rows % _row_step(rows)):
-        x = torch.cat([x, x.new_zeros(spare, x.shape[1])])
-    out = torch.ops.mkldnn._linear_pointwise.default(x, weight.contiguous(), bias, "none", [], "")
-    return out.resize_(rows, weight.shape[0])
+    return torch.ops.mkldnn._linear_pointwise.default(x, weight.contiguous(), bias, "none", [], "")
 
 
 def _weight_gradient(x: Tensor, grad: Tensor, weight: Tensor) -> Tensor:
     """`grad.T @ x`, as the gradient of a 1 x 1 convolution, the one form that oneDNN takes without a copy."""
-    rows = x.shape[0]
-    if rows * weight.numel() < _WORTH_PADDING:  # so the output is narrow, which suits this order
-        return grad.T @ x
-    is_large = rows * weight.numel() >= _WORTH_ITS_OWN_KERNEL
-    whole = rows - rows % (_MIN_ROWS if is_large else max(_MIN_ROWS, _row_step(rows)))
+    whole = x.shape[0] // _ROWS_PER_IMAGE_BATCH * _ROWS_PER_IMAGE_BATCH
     images = [part[:whole].reshape(16, -1, 16, part.shape[1]).permute(0, 3, 1, 2) for part in (grad, x)]
     _, result, _ = torch.ops.aten.convolution_backward.default(
         *images,

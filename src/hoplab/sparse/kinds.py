@@ -77,9 +77,11 @@ def _refine(weights: scipy.sparse.csr_array, kind: np.ndarray) -> tuple[IndexedA
 
 
 def _group(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One example of each value, and the number of each element's value."""
+    """The first example of each value, and each element's group. In that order, a graph's lie together."""
     _, examples, groups = np.unique(hashes, return_index=True, return_inverse=True)
-    return examples, groups
+    first_of_group = examples[groups]
+    is_first = first_of_group == np.arange(len(hashes))
+    return np.flatnonzero(is_first), is_first.cumsum()[first_of_group] - 1
 
 
 def _row_hashes(matrix: scipy.sparse.csr_array) -> np.ndarray:

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,7 @@ from hoplab.data.stored import store_graph
 from hoplab.data.summary import summarize
 from hoplab.errors import HoplabError
 from hoplab.models import Encoder
+from hoplab.sparse import recurring_shapes
 from hoplab.tasks.metrics import Scores
 from hoplab.tasks.shared_pass import SharedPass
 
@@ -122,7 +124,9 @@ class Task(pl.LightningModule):
         return self.node_outputs(items)
 
     def encode(self, inputs: Subgraph) -> Tensor:
-        out = self._shared_pass(inputs) if self._shared_pass else self.encoder(inputs.x, inputs.blocks)
+        is_batched = self.sampling or self.problem.graph.is_collection
+        with nullcontext() if is_batched else recurring_shapes():
+            out = self._shared_pass(inputs) if self._shared_pass else self.encoder(inputs.x, inputs.blocks)
         return out if inputs.rows is None else out.index_select(0, inputs.rows)
 
     @cached_property
