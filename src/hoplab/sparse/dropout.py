@@ -1,6 +1,7 @@
 """Dropout from raw random bits, several times cheaper than drawing a float per element."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import torch
@@ -51,37 +52,38 @@ def _draw_mask(like: Tensor, rate: float) -> tuple[Tensor, float]:
     return draws.ge_(dropped - levels // 2), levels / (levels - dropped)
 
 
-def _masked_(x: Tensor, keep: Tensor) -> Tensor:
-    """On a CPU, torch first copies a mask to floats. In slices, that copy stays in the cache."""
+def _in_slices(x: Tensor, keep: Tensor) -> Iterable[tuple[Tensor, Tensor]]:
+    """On a CPU, a slice stays in the cache between steps, as does torch's float copy of its mask."""
     if not x.is_cpu or x.numel() <= _VALUES_PER_SLICE:
-        return x.mul_(keep)
+        return [(x, keep)]
     rows = max(1, _VALUES_PER_SLICE // x[0].numel())
-    for part, mask in zip(x.split(rows), keep.split(rows), strict=True):
-        part.mul_(mask)
-    return x
+    return zip(x.split(rows), keep.split(rows), strict=True)
 
 
 class _ReluDropout(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
         keep, ctx.scale = _draw_mask(x, rate)
-        _masked_(x, keep).relu_().mul_(ctx.scale)
+        for part, mask in _in_slices(x, keep):
+            part.mul_(mask).relu_().mul_(ctx.scale)
         ctx.mark_dirty(x)
         ctx.save_for_backward(x)
         return x
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        # The output is positive exactly where the value passed both the ReLU and the mask.
+        # The output is positive exactly where the value passed both the ReLU and the mask. So this is
+        # an ELU with no negative part, whose kernel also scales.
         (output,) = ctx.saved_tensors
-        return torch.ops.aten.threshold_backward(grad, output, 0).mul_(ctx.scale), None
+        return torch.ops.aten.elu_backward(grad, 0, ctx.scale, 1, True, output), None
 
 
 class _EluDropout(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float) -> Tensor:
         ctx.keep, ctx.scale = _draw_mask(x, rate)
-        _masked_(torch.ops.aten.elu_(x, 1, ctx.scale), ctx.keep)
+        for part, mask in _in_slices(x, ctx.keep):
+            torch.ops.aten.elu_(part, 1, ctx.scale).mul_(mask)
         ctx.mark_dirty(x)
         ctx.save_for_backward(x)
         return x
@@ -89,4 +91,7 @@ class _EluDropout(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         (output,) = ctx.saved_tensors
-        return _masked_(torch.ops.aten.elu_backward(grad, 1, ctx.scale, 1, True, output), ctx.keep), None
+        grad = torch.ops.aten.elu_backward(grad, 1, ctx.scale, 1, True, output)
+        for part, mask in _in_slices(grad, ctx.keep):
+            part.mul_(mask)
+        return grad, None

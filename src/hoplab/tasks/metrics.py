@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 from torchmetrics import Metric
-from torchmetrics.functional.classification import multiclass_confusion_matrix
 from torchmetrics.utilities import dim_zero_cat
 
 
@@ -61,7 +60,7 @@ class Scores(Metric):
         raise NotImplementedError
 
     def update(self, logits: Tensor, y: Tensor, loss: Tensor) -> None:
-        self.loss += loss
+        self.loss.add_(loss)
         self.scores.append(logits)
         self.labels.append(y)
 
@@ -81,8 +80,8 @@ class ClassificationScores(Scores):
         return ["acc", "f1", *(["auroc", "ap"] if self.num_classes == 2 else []), "loss"]
 
     def update(self, logits: Tensor, y: Tensor, loss: Tensor) -> None:
-        self.loss += loss
-        self.confusion += _confusion(logits, y)
+        self.loss.add_(loss)
+        self.confusion.add_(_confusion(logits, y))
         if self.num_classes == 2:
             self.scores.append(_margin(logits))
             self.labels.append(y)
@@ -126,7 +125,8 @@ def class_scores(class_counts: Sequence[int]) -> Scores:
 
 
 def _confusion(logits: Tensor, y: Tensor) -> Tensor:
-    return multiclass_confusion_matrix(logits, y, logits.shape[1], validate_args=False)
+    classes = logits.shape[1]
+    return logits.argmax(1).add_(y, alpha=classes).bincount(minlength=classes**2).view(classes, classes)
 
 
 def _margin(logits: Tensor) -> Tensor:
