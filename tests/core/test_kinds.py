@@ -5,7 +5,7 @@ import networkx as nx
 import pytest
 import scipy.sparse
 import torch
-from graphs import DEVICES, FEATURES, graphs, side_by_side
+from graphs import FEATURES, graphs, side_by_side
 from hypothesis import given
 from hypothesis import strategies as st
 from user_layers import Moody
@@ -18,6 +18,7 @@ from hoplab.models.readout import POOLINGS
 from hoplab.models.skip_gcn import SkipGCN
 from hoplab.sparse import Kinds, SparseMatrix
 
+CPU = torch.device("cpu")
 FACTORIES = [
     *map(LayerFactory, [GCN, SkipGCN, SAGE, GIN, MLP]),
     *(LayerFactory(layer, {"heads": 2}) for layer in (GAT, GATv2)),
@@ -38,11 +39,10 @@ def with_two_elements(graph):
 
 
 def computes_fewer_rows(encoder, collection):
-    slicer = Slicer(collection, encoder, torch.device("cpu"), torch.float32)
+    slicer = Slicer(collection, encoder, CPU, torch.float32)
     return slicer.graphs(torch.arange(collection.num_items))[0].x.shape[0] < collection.num_nodes
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("factory", FACTORIES)
 @given(
     members=st.lists(graphs(weights=st.sampled_from([1.0, 0.5, 0.0]), max_nodes=6), min_size=2, max_size=4),
@@ -53,7 +53,7 @@ def computes_fewer_rows(encoder, collection):
     sparse=st.booleans(),
 )
 def test_kinds_give_the_outputs_and_gradients_of_all_nodes(
-    device, factory, members, ids, stack, pooling, few, sparse
+    factory, members, ids, stack, pooling, few, sparse
 ):
     collection = with_two_elements(side_by_side(members * 3))
     if sparse:
@@ -61,10 +61,8 @@ def test_kinds_give_the_outputs_and_gradients_of_all_nodes(
             collection, x=SparseMatrix.from_scipy(scipy.sparse.csr_array(collection.x.numpy()))
         )
     torch.manual_seed(0)
-    encoder = Encoder(factory, FEATURES, None, hidden_channels=6, act="tanh", **stack).to(
-        device, torch.float64
-    )
-    slicer, results = Slicer(collection, encoder, torch.device(device), torch.float64), []
+    encoder = Encoder(factory, FEATURES, None, hidden_channels=6, act="tanh", **stack).double()
+    slicer, results = Slicer(collection, encoder, CPU, torch.float64), []
     assert computes_fewer_rows(encoder, collection)
     with patch("hoplab.sparse.kinds._FEW_KINDS", few):
         for cut in (slicer.graphs, slicer.side_by_side):

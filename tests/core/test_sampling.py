@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from graphs import graphs
+from graphs import DEVICES, graphs
 from hypothesis import given
 from hypothesis import strategies as st
 from runs_on_disk import history, weights
@@ -28,7 +28,8 @@ def global_edges(sources, block):
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("options", [[], ["model.jk=cat", "model.residual=true"]])
-def test_a_full_fanout_and_pieces_both_equal_the_whole_graph(model, options, monkeypatch):
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_full_fanout_and_pieces_both_equal_the_whole_graph(model, options, device, monkeypatch):
     monkeypatch.setattr(pieces, "ENTRIES_PER_PIECE", 7)
     config = hoplab.compose(f"model={model}", "model.hidden_channels=8", "model.num_layers=2", *options)[
         "model"
@@ -36,9 +37,11 @@ def test_a_full_fanout_and_pieces_both_equal_the_whole_graph(model, options, mon
 
     @given(graph=graphs(weights=st.sampled_from([1.0, 2.5]), max_nodes=12), data=st.data())
     def check(graph, data):
-        encoder = build_encoder(config, graph, 3).eval()
+        encoder = build_encoder(config, graph, 3).to(device).eval()
         fanout = [data.draw(st.sampled_from([-1, 12]))] * encoder.num_layers
-        slicer = Slicer(graph, encoder, torch.device("cpu"), torch.float32, Sampling(4, fanout, 0))
+        slicer = Slicer(
+            graph, encoder, torch.empty(0, device=device).device, torch.float32, Sampling(4, fanout, 0)
+        )
         nodes = torch.tensor(data.draw(st.lists(st.integers(0, graph.num_nodes - 1), unique=True))).long()
         whole, sampled, pieced = (
             slicer.whole(),

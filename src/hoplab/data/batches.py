@@ -103,7 +103,7 @@ class Slicer:
         ptr, nodes = self._nodes_of(ids)
         x, blocks, rows = self._kinds.select(nodes)
         members = Pattern(torch.from_numpy(ptr), rows, blocks[-1].num_targets)
-        return self._place(x, blocks), members.to(self.device)
+        return self._place(x, blocks), members
 
     def side_by_side(self, ids: Tensor) -> tuple[Subgraph, Pattern]:
         """As `graphs`, but always with a row for each node."""
@@ -124,7 +124,10 @@ class Slicer:
 
     @cached_property
     def _kinds(self) -> Kinds | None:
-        return Kinds.find(self.x, self.adjacency, self.reader.num_layers) if self.reader.is_pure else None
+        """They trade products for slicing on the host, which would keep a GPU waiting."""
+        if not self.reader.is_pure or self.device.type != "cpu":
+            return None
+        return Kinds.find(self.x, self.adjacency, self.reader.num_layers)
 
     @cached_property
     def _sampler(self) -> NeighbourSampler:

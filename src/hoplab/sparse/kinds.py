@@ -18,7 +18,7 @@ from hoplab.sparse.matrix import Features, SparseMatrix, select_rows
 from hoplab.sparse.pattern import host
 
 _TYPICAL_BATCH_NODES = 4096
-_WORTHWHILE_SHARE = 0.75  # of a batch's rows that remain, averaged over the layers
+_WORTHWHILE_SHARE = 0.6  # of a batch's rows that remain, averaged over the layers
 _FEW_KINDS = 1024  # computing them all is cheaper than finding those of a batch
 
 
