@@ -5,8 +5,9 @@ import json
 import os
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 
 from benchmarks.cases import CASES, MODELS, SAMPLED
@@ -64,6 +65,9 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=int, default=count_cores())
     parser.add_argument(
+        "--rounds", type=int, default=1, help="take the median of this many runs of each side"
+    )
+    parser.add_argument(
         "--commands", action="store_true", help="time whole commands against the plain stack instead"
     )
     parser.add_argument("--seeds", type=int, default=10, help="in the sweep that --commands times")
@@ -96,14 +100,20 @@ def _run_case(
     folder.mkdir()
     if models and sides != ["hoplab"]:
         run("export", models)
-    for group in [[model] for model in models] if (CASES | SAMPLED)[name].measures_memory else [models]:
-        for side in sides:
-            run(side, group)
-    files = {model: {side: folder / f"{side}-{model}.json" for side in sides} for model in models}
+    groups = [[model] for model in models] if (CASES | SAMPLED)[name].measures_memory else [models]
+    # The sides take turns, so that a slow spell of the machine falls on them alike.
+    for _, group, side in product(range(options.rounds), groups, sides):
+        run(side, group)
+    files = {model: {side: folder / f"{side}-{model}.jsonl" for side in sides} for model in models}
     return {
-        model: {side: json.loads(path.read_text()) for side, path in paths.items() if path.exists()}
+        model: {side: _medians(path) for side, path in paths.items() if path.exists()}
         for model, paths in files.items()
     }
+
+
+def _medians(path: Path) -> dict[str, float]:
+    rounds = [json.loads(line) for line in path.read_text().splitlines()]
+    return {key: median(result[key] for result in rounds) for key in rounds[0]}
 
 
 def _speedup(cell: Cell, peers: tuple[str, ...]) -> float | None:

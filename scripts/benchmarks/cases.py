@@ -59,11 +59,13 @@ class Case:
 
 LEARNING_RATE = 0.01
 LINK_CHANNELS = 64
+# The last 64 of 96 epochs are timed, which takes in one of hoplab's bursts of 64 rows to W&B.
+SHORT_EPOCHS = 96
 
 
 def _citation(name: str) -> Case:
     rates = {"dropout": 0.5, "input_dropout": 0.5, "attention_dropout": 0.5}
-    return Case([f"data={name}"], epochs=48, hidden_by_model={"gcn": 16}, heads=8, **rates)
+    return Case([f"data={name}"], epochs=SHORT_EPOCHS, hidden_by_model={"gcn": 16}, heads=8, **rates)
 
 
 def _generated(nodes: int, edges: int) -> Case:
@@ -84,7 +86,7 @@ CASES = {
     "minesweeper": Case(["data=minesweeper"], epochs=9, layers=12, dropout=0.2, is_deep=True),
     "proteins": Case(["data=proteins"], epochs=18, task="graph", layers=3, batch_size=128),
     "nci1": Case(["data=nci1"], epochs=9, task="graph", layers=3, batch_size=128),
-    "link-cora": Case(["data=cora", "data.normalize=true"], epochs=48, task="link", hidden=128),
+    "link-cora": Case(["data=cora", "data.normalize=true"], epochs=SHORT_EPOCHS, task="link", hidden=128),
     "large": _generated(169_343, 2_315_598),
     "dense": _generated(10_000, 2_000_000),
 }

@@ -40,7 +40,8 @@ def main(side: str, name: str, folder: str, device: str, threads: str, *models: 
             "loss": loss,
             "mb": peak / 2**20,
         }
-        Path(folder, f"{side}-{model}.json").write_text(json.dumps(result))
+        with Path(folder, f"{side}-{model}.jsonl").open("a") as file:
+            print(json.dumps(result), file=file)
 
 
 if __name__ == "__main__":
