@@ -83,7 +83,7 @@ CASES = {
     "citeseer": _citation("citeseer"),
     "pubmed": _citation("pubmed"),
     "photo": Case(["data=photo"], epochs=36, heads=8, dropout=0.5),
-    "minesweeper": Case(["data=minesweeper"], epochs=9, layers=12, dropout=0.2, is_deep=True),
+    "minesweeper": Case(["data=minesweeper"], epochs=24, layers=12, dropout=0.2, is_deep=True),
     "proteins": Case(["data=proteins"], epochs=18, task="graph", layers=3, batch_size=128),
     "nci1": Case(["data=nci1"], epochs=9, task="graph", layers=3, batch_size=128),
     "link-cora": Case(["data=cora", "data.normalize=true"], epochs=SHORT_EPOCHS, task="link", hidden=128),

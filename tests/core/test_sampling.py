@@ -99,7 +99,7 @@ def test_a_link_batch_sends_no_message_along_its_own_links(monkeypatch, input_dr
         sources, blocks = drawn[-1]
         assert (sources is None) == (not input_dropout)
         if sources is None:
-            sources = blocks[0].own.pattern.col.long()
+            sources = blocks[0].own_rows
             outermost = zip(
                 blocks[0].pattern.col.tolist(), sources[blocks[0].pattern.row].tolist(), strict=True
             )

@@ -13,7 +13,7 @@ _HAS_WIDE_KERNELS = (
     torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 )
 # In multiply-adds. oneDNN compiles a kernel for each new shape, which a smaller product does not repay.
-_WORTH_A_KERNEL, _WORTH_A_REUSED_KERNEL = 2**27, 2**25
+_WORTH_A_KERNEL, _WORTH_A_REUSED_KERNEL = 2**27, 2**24
 _ROWS_PER_IMAGE_BATCH = 256
 _smallest_product = ContextVar("smallest_product", default=_WORTH_A_KERNEL)
 

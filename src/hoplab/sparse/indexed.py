@@ -1,10 +1,10 @@
 """An adjacency that reads its sources where they lie, in any order, so that they need no copy."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
-import torch
 from torch import Tensor
 
 from hoplab.sparse.adjacency import Adjacency
@@ -15,17 +15,17 @@ from hoplab.sparse.matrix import Features, SparseMatrix, to_dense
 class IndexedAdjacency(Adjacency):
     """Its targets are not its first sources, so only a layer that is `is_plain` can read it."""
 
-    own: SparseMatrix  # picks each target's own row from the sources
+    own_rows: Tensor  # where each target lies among the sources
 
     @classmethod
     def of(cls, block: SparseMatrix, own_rows: Tensor) -> Self:
-        return cls(block.pattern, block.values, own=SparseMatrix.picking(own_rows, block.shape[1]))
+        return cls(block.pattern, block.values, own_rows=own_rows)
 
     def of_targets(self, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:
         if isinstance(x, Tensor) and 2 * self.num_targets < x.shape[0]:
-            return function(self.own @ x)
-        return self.own @ function(x)
+            return function(self._own @ x)
+        return self._own @ function(x)
 
-    def to(self, device: torch.device) -> Self:
-        moved = super().to(device)
-        return self if moved is self else replace(moved, own=self.own.to(device))
+    @cached_property
+    def _own(self) -> SparseMatrix:
+        return SparseMatrix.picking(self.own_rows, self.shape[1]).to(self.values.device)

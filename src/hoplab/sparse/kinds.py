@@ -15,7 +15,7 @@ from torch import Tensor
 from hoplab.sparse.adjacency import Adjacency
 from hoplab.sparse.indexed import IndexedAdjacency
 from hoplab.sparse.matrix import Features, SparseMatrix, select_rows
-from hoplab.sparse.pattern import host
+from hoplab.sparse.pattern import Pattern, host
 
 _TYPICAL_BATCH_NODES = 4096
 _WORTHWHILE_SHARE = 0.6  # of a batch's rows that remain, averaged over the layers
@@ -46,12 +46,15 @@ class Kinds:
         for depth, layer in reversed(list(enumerate(self.layers))):
             if layer.num_targets <= _FEW_KINDS:
                 return self.x, blocks, torch.from_numpy(rows)
-            block = layer.select_targets(torch.from_numpy(wanted))
+            pattern, entries = layer.pattern.select_rows(torch.from_numpy(wanted))
             # The graphs are whole, so the kinds of all neighbours are among those of their nodes.
-            kinds = host(layer.own.pattern.col).take(wanted).astype(np.intp)
+            kinds = host(layer.own_rows)[wanted]
             wanted, place = _needed(kinds, layer.pattern.num_cols)
-            block = block.renumber_sources(torch.from_numpy(place), len(wanted))
-            blocks[depth] = IndexedAdjacency.of(block, torch.from_numpy(place[kinds]))
+            blocks[depth] = IndexedAdjacency(
+                Pattern(pattern.ptr, torch.from_numpy(place).index_select(0, pattern.col), len(wanted)),
+                layer.values.index_select(0, entries),
+                own_rows=torch.from_numpy(place[kinds]),
+            )
         return select_rows(self.x, torch.from_numpy(wanted)), blocks, torch.from_numpy(rows)
 
 
@@ -86,9 +89,8 @@ def _group(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _row_hashes(matrix: scipy.sparse.csr_array) -> np.ndarray:
     """In 64 bits. Among ten million different rows, two collide with a chance of 3 in a million."""
-    entries = matrix.indices.astype(np.uint64) << np.uint64(32) | matrix.data.astype(np.float32).view(
-        np.uint32
-    )
+    bits = matrix.data.astype(np.float32).view(np.uint32)
+    entries = matrix.indices.astype(np.uint64) << np.uint64(32) | bits
     totals = np.concatenate([np.zeros(1, dtype=np.uint64), _scrambled(entries).cumsum()])
     return np.diff(totals[matrix.indptr])
 

@@ -33,15 +33,13 @@ def weighted_sum(
 
 def sum_rows(ptr: Tensor, index: Tensor, x: Tensor, weights: Tensor | None = None) -> Tensor:
     """Sum `x[index]` within each range of `ptr`, without building `x[index]`. It has no gradient."""
-    # Detached inputs select the kernel that keeps nothing for a backward pass.
-    weights = None if weights is None else weights.detach()
-    return torch.embedding_bag(x.detach().contiguous(), index, ptr, False, 0, False, weights, True)[0]
+    return torch._embedding_bag_forward_only(x.contiguous(), index, ptr, False, 0, False, weights, True)[0]
 
 
 def multiply(pattern: Pattern, values: Tensor, x: Tensor) -> Tensor:
     """`values` has a row for each head, or is the one row."""
     if values.dim() == 1 or len(values) == 1:
-        return sum_rows(pattern.ptr, pattern.col, x, values.reshape(-1))
+        return sum_rows(pattern.ptr, pattern.col, x, values.ravel())
     width, size = x.shape[1] // len(values), _heads_per_call(pattern, len(values))
     stacked = pattern.stacked(size)
     sums: list[Tensor] = []
