@@ -71,15 +71,25 @@ def load_training_code() -> None:
 
 
 def _import_torchmetrics() -> None:
-    """It loads all of `scipy.signal`, a fifth of the start, only to add an alias for an audio package."""
-    if "scipy.signal" in sys.modules:
-        return
-    stand_in = sys.modules["scipy.signal"] = ModuleType("scipy.signal")
-    vars(stand_in)["hamming"] = None
+    """It loads all of `scipy.signal`, a fifth of the start, only to see whether that has `hamming`."""
+    import_module("torch")
+    name = "scipy.signal"
+    stand_in = ModuleType(name)
+
+    def withdraw() -> None:
+        if sys.modules.get(name) is stand_in:
+            del sys.modules[name]
+
+    def load_after_all(attribute: str) -> object:
+        withdraw()
+        return getattr(import_module(name), attribute)
+
+    vars(stand_in).update(hamming=None, __file__=None, __getattr__=load_after_all)
+    sys.modules.setdefault(name, stand_in)
     try:
         import_module("torchmetrics")
     finally:
-        del sys.modules["scipy.signal"]
+        withdraw()
 
 
 def _keep_freed_memory() -> None:

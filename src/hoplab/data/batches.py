@@ -61,7 +61,7 @@ class Slicer:
     ) -> None:
         assert graph.x is not None
         self.graph, self.reader, self.device, self.sampling = graph, reader, device, sampling
-        self.x = graph.x.to(dtype) if isinstance(graph.x, Tensor) else graph.x
+        self.x = graph.x.to(dtype).contiguous() if isinstance(graph.x, Tensor) else graph.x
         self.adjacency = reader.connect(graph)
         self._whole: Subgraph | None = None
 
@@ -135,12 +135,11 @@ class Slicer:
 
     def _is_costly_copy(self, blocks: list[Adjacency]) -> bool:
         """Whether a field is nearly all of a large graph, so that a copy saves little and takes much."""
-        inner = [len(block.values) for block in blocks[:-1]]
-        if not isinstance(self.x, Tensor) or sum(inner) <= _NEARLY_ALL * len(inner) * len(
-            self.adjacency.values
-        ):
-            return False
-        return self.x.nbytes + sum(inner) * _BYTES_PER_ENTRY > _LARGE_COPY_BYTES
+        inner = blocks[:-1]
+        entries = sum(len(block.values) for block in inner)
+        is_nearly_all = entries > _NEARLY_ALL * len(inner) * len(self.adjacency.values)
+        copied = self.x.nbytes + entries * _BYTES_PER_ENTRY if isinstance(self.x, Tensor) else 0
+        return is_nearly_all and copied > _LARGE_COPY_BYTES
 
     def _place(self, x: Features, blocks: list[Adjacency]) -> Subgraph:
         moved = {block: block.to(self.device) for block in dict.fromkeys(blocks)}

@@ -32,7 +32,6 @@ class GAT(AttentionLayer):
 
     def attention(self, messages: Tensor, adjacency: Adjacency) -> Tensor:
         """The weight of each edge in each head."""
-        source, target = linear(messages, self.by_head(torch.cat([self.att_src, self.att_dst]))).chunk(
-            2, dim=1
-        )
+        vectors = self.by_head(torch.cat([self.att_src, self.att_dst]))
+        source, target = linear(messages, vectors).chunk(2, dim=1)
         return edge_softmax(adjacency, source, adjacency.of_targets(target), self.negative_slope)

@@ -48,15 +48,11 @@ class Pattern:
     def transposed(self) -> tuple["Pattern", Tensor]:
         """The transpose, and the position here of each of its entries."""
         positions = np.arange(len(self.col), dtype=np.int32)
-        result = (
-            np.empty(self.num_cols + 1, dtype=np.int32),
-            np.empty_like(positions),
-            np.empty_like(positions),
-        )
+        ptr = np.empty(self.num_cols + 1, dtype=np.int32)
+        col, order = np.empty_like(positions), np.empty_like(positions)
         # `tocsc` itself spends longer on checks than on the work of a small batch.
-        csr_tocsc(self.num_rows, self.num_cols, host(self.ptr), host(self.col), positions, *result)
-        ptr, col, order = map(self._beside, result)
-        return Pattern(ptr, col, self.num_rows), order
+        csr_tocsc(self.num_rows, self.num_cols, host(self.ptr), host(self.col), positions, ptr, col, order)
+        return Pattern(self._beside(ptr), self._beside(col), self.num_rows), self._beside(order)
 
     def stacked(self, heads: int) -> "Pattern":
         """One copy of the rows per head, reading from features viewed as [nodes * heads, width]."""
