@@ -98,7 +98,7 @@ class GN(Layer):
         """Return the new nodes, and put the new edges and global states into `state`."""
         assert state is not None, "GN needs stack: hoplab.models.GNEncoder"
         sources = to_dense(x)
-        targets = first_rows(sources, adjacency.num_targets)
+        targets = adjacency.of_targets(sources)
         if state.edges is not None:
             # The targets are the first ones of the block before, so their edges are its first edges.
             state.edges = first_rows(state.edges, len(adjacency.values))

@@ -1,13 +1,10 @@
 """A linear map that reads sparse features, and the cheaper order of mapping and aggregating."""
 
-from typing import TypeVar, cast
-
 import torch
 from torch import Tensor, nn
 
 from hoplab.sparse import Adjacency, Features, SparseMatrix, linear
-
-Rows = TypeVar("Rows", bound=Features)
+from hoplab.sparse.matrix import first_rows as first_rows  # layers import it from here
 
 # A multiply-add in a sparse product takes about this many dense ones.
 _SPARSE_COST = 5
@@ -53,8 +50,3 @@ class Projection(nn.Linear):
 
 def _plus(out: Tensor, bias: Tensor | None) -> Tensor:
     return out if bias is None else out.add_(bias)
-
-
-def first_rows(x: Rows, count: int) -> Rows:
-    """`x[:count]`, skipping the slice (and its costly gradient) when that is all of `x`."""
-    return x if x.shape[0] == count else cast(Rows, x[:count])

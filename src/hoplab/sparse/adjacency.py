@@ -10,7 +10,7 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from hoplab.sparse.matrix import Features, SparseMatrix, to_dense
+from hoplab.sparse.matrix import Features, SparseMatrix, first_rows, to_dense
 from hoplab.sparse.pattern import Pattern, Ranges, check_size, host
 from hoplab.sparse.reductions import Reduction
 
@@ -77,7 +77,7 @@ class Adjacency(SparseMatrix):
 
     def of_targets(self, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:
         """The targets' own rows of the sources' `x`, through a `function` that maps each row alone."""
-        return function(x if x.shape[0] == self.num_targets else x[: self.num_targets])
+        return function(first_rows(x, self.num_targets))
 
     def per_node(self, per_graph: Tensor) -> Tensor:
         """Give each target the row of its graph."""

@@ -35,7 +35,7 @@ class Kinds:
         sample = _colour(x[:size], weights[:size, :size], num_layers)
         if fmean(layer.pattern.num_cols for layer in sample.layers) > _WORTHWHILE_SHARE * size:
             return None
-        return _colour(x, weights, num_layers)
+        return sample if size == x.shape[0] else _colour(x, weights, num_layers)
 
     def select(self, nodes: np.ndarray) -> tuple[Features, list[Adjacency], Tensor]:
         """The input and the blocks for the nodes of some whole graphs, and each node's row of the output."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar, cast
 
 import numpy as np
 import scipy.sparse
@@ -39,7 +39,7 @@ class SparseMatrix:
     @classmethod
     def picking(cls, rows: Tensor, count: int) -> Self:
         """Times a matrix of `count` rows, it gives the chosen `rows`."""
-        return cls.of_ones(Pattern(torch.arange(len(rows) + 1, dtype=torch.int32), rows.int(), count))
+        return cls.of_ones(Pattern.one_per_row(rows, count))
 
     def to_scipy(self) -> scipy.sparse.csr_array:
         arrays = (host(self.values), host(self.pattern.col), host(self.pattern.ptr))
@@ -90,6 +90,12 @@ class SparseMatrix:
 
 
 Features = Tensor | SparseMatrix
+Rows = TypeVar("Rows", bound=Features)
+
+
+def first_rows(x: Rows, count: int) -> Rows:
+    """`x[:count]`, skipping the slice (and its costly gradient) when that is all of `x`."""
+    return x if x.shape[0] == count else cast(Rows, x[:count])
 
 
 def select_rows(x: Features, rows: Tensor) -> Features:

@@ -23,11 +23,14 @@ class Pattern:
     _stacks: dict[int, "Pattern"] = field(default_factory=dict, init=False, repr=False)
 
     @staticmethod
+    def one_per_row(col: Tensor, num_cols: int) -> "Pattern":
+        return Pattern(torch.arange(len(col) + 1, dtype=torch.int32), col.int(), num_cols)
+
+    @staticmethod
     def from_entries(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:
         """Group entries by row, keeping repeats. Also return the order that they were put in."""
         check_size(len(row))
-        one_per_row = Pattern(torch.arange(len(row) + 1, dtype=torch.int32), row.int(), shape[0])
-        grouped, order = one_per_row.transposed
+        grouped, order = Pattern.one_per_row(row, shape[0]).transposed
         return Pattern(grouped.ptr, col.int().index_select(0, order), shape[1]), order
 
     @property
