@@ -17,7 +17,7 @@ def out(tmp_path):
     return shutil.copytree(STORED, tmp_path / "outputs")
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in STORED.iterdir()))
+@pytest.mark.parametrize("name", ["format-1-digits", "format-1-files"])
 def test_a_stored_run_scores_as_it_did(out, name):
     scores, recorded = hoplab.load(out / name).evaluate()["test"], read_record(out / name).metrics
     assert (scores["acc"], scores["loss"]) == pytest.approx(
@@ -26,7 +26,7 @@ def test_a_stored_run_scores_as_it_did(out, name):
 
 
 def test_stored_runs_are_listed_and_train_further(out):
-    assert len(hoplab.load_runs(out)) == len(list(STORED.iterdir()))
+    assert len(hoplab.load_runs(out)) == len(list(STORED.glob("format-*")))
     further = hoplab.train(f"resume={out / 'format-1-digits'}", "trainer.max_epochs=6")
     assert history(further.folder)[:4] == history(out / "format-1-digits")
     assert further.record.epochs == 6

@@ -1,0 +1,17 @@
+"""Seeded losses of each model and task. A change that is meant to keep results must keep these."""
+
+import json
+from pathlib import Path
+
+import pytest
+from runs_on_disk import history
+
+PINNED = json.loads(Path(__file__).with_name("pinned_losses.json").read_text())
+
+
+@pytest.mark.parametrize("options", PINNED)
+def test_seeded_losses(train, options):
+    run = train(*options.split(), "trainer.max_epochs=2", "trainer.accelerator=cpu")
+    last = history(run.folder)[-1]
+    losses = [last["train/loss"], last["val/loss"], run.metrics["test/loss"]]
+    assert losses == pytest.approx(PINNED[options], rel=2e-3)
