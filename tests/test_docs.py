@@ -14,7 +14,7 @@ from hoplab.config.composing import Composer
 from hoplab.config.keys import flatten
 from hoplab.config.library import Library
 from hoplab.config.overrides import expand, is_for_hydra
-from hoplab.sweeps.plan import plan_searches
+from hoplab.launch.plan import plan_searches
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -50,7 +50,7 @@ def test_documented_training_commands(command, tmp_path, monkeypatch, request):
     elif "-m" in arguments:
         overrides = expand(overrides)[-1]
     is_run = not any(text.startswith("--") for text in overrides)
-    if is_run and composer.compose(overrides)["data"]["_target_"].startswith("hoplab.data.named"):
+    if is_run and composer.compose(overrides)["data"]["_target_"].startswith("hoplab.data.datasets.named"):
         request.getfixturevalue("real_data")
     with pytest.raises(SystemExit) as ended:
         main(["train", *overrides, *BRIEF])

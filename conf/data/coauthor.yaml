@@ -1,5 +1,5 @@
 name: CS
-_target_: hoplab.data.named.coauthor
+_target_: hoplab.data.datasets.named.coauthor
 url: null
 labels_per_class: 20
 normalize: true

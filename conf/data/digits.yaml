@@ -1,4 +1,4 @@
 name: digits
-_target_: hoplab.data.digits.digits
+_target_: hoplab.data.datasets.digits.digits
 neighbours: 10
 labels_per_class: 10

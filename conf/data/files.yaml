@@ -1,6 +1,6 @@
 # Your own tables or graph file. docs/own-data.md describes each option; null leaves it to the reader.
 name: files
-_target_: hoplab.data.files.sources.files
+_target_: hoplab.data.tables.user_files.files
 edges: null
 nodes: null
 graphs: null

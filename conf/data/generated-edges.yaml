@@ -3,5 +3,5 @@ defaults:
   - _self_
 
 name: generated-edges
-_target_: hoplab.data.generated_edges.coloured_edges
+_target_: hoplab.data.datasets.generated_edges.coloured_edges
 num_graphs: 600

@@ -1,5 +1,5 @@
 name: generated-motifs
-_target_: hoplab.data.generated_motifs.houses
+_target_: hoplab.data.datasets.generated_motifs.houses
 num_base_nodes: 300
 base_degree: 2
 num_houses: 80

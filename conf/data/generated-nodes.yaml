@@ -1,5 +1,5 @@
 name: generated-nodes
-_target_: hoplab.data.generated.communities
+_target_: hoplab.data.datasets.generated.communities
 num_nodes: 2000
 num_edges: 20000
 num_features: 32

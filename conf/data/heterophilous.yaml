@@ -1,3 +1,3 @@
 name: minesweeper
-_target_: hoplab.data.named.heterophilous
+_target_: hoplab.data.datasets.named.heterophilous
 url: null

@@ -1,3 +1,3 @@
 name: ogbn-arxiv
-_target_: hoplab.data.ogb.ogb
+_target_: hoplab.data.datasets.ogb.ogb
 url: null

@@ -3,6 +3,6 @@ defaults:
   - override /domain@_global_.domain: citation
 
 name: Cora
-_target_: hoplab.data.named.planetoid
+_target_: hoplab.data.datasets.named.planetoid
 url: null
 normalize: true

@@ -4,7 +4,7 @@ defaults:
   - override /task@_global_.task: graph
 
 name: smiles
-_target_: hoplab.data.files.sources.smiles
+_target_: hoplab.data.tables.user_files.smiles
 path: null
 smiles: null
 id: null

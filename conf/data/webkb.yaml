@@ -1,3 +1,3 @@
 name: texas
-_target_: hoplab.data.named.webkb
+_target_: hoplab.data.datasets.named.webkb
 url: null

@@ -11,8 +11,8 @@ from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 
 from benchmarks.cases import CASES, MODELS, SAMPLED
+from hoplab.launch.workers import thread_limit
 from hoplab.machine import HEAP_SETTINGS, count_cores
-from hoplab.runs.workers import thread_limit
 
 SIDES = ("hoplab", "PyG", "PyG tuned", "DGL")
 # All sides start from the same weights and differ only in dropout, order and negatives.

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from hoplab.data.named import planetoid_files
+from hoplab.data.datasets.named import planetoid_files
 
 _HOPLAB = [sys.executable, "-m", "hoplab", "train", "trainer.max_epochs=200", "early_stopping.patience=null"]
 _PLAIN = [sys.executable, "-m", "benchmarks.plain"]

@@ -24,9 +24,9 @@ def export(case: Case, models: list[str], folder: Path) -> None:
     load_training_code()
     import torch
 
-    from hoplab.runs.assemble import build_task
+    from hoplab.ops import to_dense
     from hoplab.runs.job import Job
-    from hoplab.sparse import to_dense
+    from hoplab.training.assemble import build_task
 
     for model in models:
         task = build_task(Job(hoplab.compose(*case.shaped_for(model).overrides(model))))

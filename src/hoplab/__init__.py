@@ -7,9 +7,9 @@ from typing import Any
 _HOMES = {
     "HoplabError": "hoplab.errors",
     "compose": "hoplab.config.composing",
-    "train": "hoplab.runs.launch",
-    "load": "hoplab.analysis.trained",
-    "load_runs": "hoplab.analysis.frame",
+    "train": "hoplab.launch.single",
+    "load": "hoplab.inference.trained",
+    "load_runs": "hoplab.compare.frame",
 }
 __all__ = list(_HOMES)
 

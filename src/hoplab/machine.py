@@ -64,7 +64,7 @@ def load_training_code() -> None:
     gc.disable()
     try:
         _import_torchmetrics()
-        import_module("hoplab.runs.ranks")
+        import_module("hoplab.launch.ranks")
     finally:
         gc.freeze()
         gc.enable()

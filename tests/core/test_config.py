@@ -10,8 +10,8 @@ from hoplab.config.composing import Composer
 from hoplab.config.library import Library
 from hoplab.config.overrides import expand
 from hoplab.errors import HoplabError
-from hoplab.runs.assemble import locate
-from hoplab.sweeps.plan import plan_searches
+from hoplab.launch.plan import plan_searches
+from hoplab.training.assemble import locate
 
 OPTIONS = [
     (group, option) for group, options in Library().groups.items() for option in options if group != "preset"

@@ -5,10 +5,10 @@ from graphs import FEATURES, graphs
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hoplab.data.batches import Slicer
 from hoplab.data.convert import to_pyg
+from hoplab.data.datasets.generated import communities, shapes
 from hoplab.data.features import with_features
-from hoplab.data.generated import communities, shapes
+from hoplab.data.loaders.blocks import Slicer
 from hoplab.models import GAT, GCN, MLP, SAGE, Encoder
 from hoplab.models.factory import LayerFactory
 from hoplab.models.readout import POOLINGS

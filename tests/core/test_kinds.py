@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from user_layers import Moody
 
-from hoplab.data.batches import Slicer
-from hoplab.data.generated import shapes
+from hoplab.data.datasets.generated import shapes
+from hoplab.data.loaders.blocks import Slicer
 from hoplab.models import GAT, GCN, GIN, MLP, SAGE, Encoder, GATv2
+from hoplab.models.conv.skip_gcn import SkipGCN
 from hoplab.models.factory import LayerFactory
 from hoplab.models.readout import POOLINGS
-from hoplab.models.skip_gcn import SkipGCN
-from hoplab.sparse import Kinds, SparseMatrix
+from hoplab.ops import Kinds, SparseMatrix
 
 CPU = torch.device("cpu")
 FACTORIES = [
@@ -64,7 +64,7 @@ def test_kinds_give_the_outputs_and_gradients_of_all_nodes(
     encoder = Encoder(factory, FEATURES, None, hidden_channels=6, act="tanh", **stack).double()
     slicer, results = Slicer(collection, encoder, CPU, torch.float64), []
     assert computes_fewer_rows(encoder, collection)
-    with patch("hoplab.sparse.kinds._FEW_KINDS", few):
+    with patch("hoplab.ops.kinds._FEW_KINDS", few):
         for cut in (slicer.graphs, slicer.side_by_side):
             inputs, rows = cut(torch.tensor(ids, dtype=torch.long))
             out = POOLINGS[pooling](encoder(inputs.x, inputs.blocks), rows)

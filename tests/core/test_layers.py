@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 
-from hoplab.data.generated import communities
+from hoplab.data.datasets.generated import communities
 from hoplab.models import GAT, GCN, SAGE
-from hoplab.sparse import SparseMatrix
+from hoplab.ops import SparseMatrix
 
 PAIRS = {
     "gcn narrowing": (GCN, GCNConv, 3, {}),
@@ -62,7 +62,7 @@ def test_outputs_and_gradients_equal_pygs(name, device, graph, sparse):
 @pytest.mark.parametrize("device", DEVICES)
 @given(graph=graphs())
 def test_heads_taken_one_at_a_time_equal_pygs(device, graph):
-    with patch("hoplab.sparse.product._MAX_STACKED_ENTRIES", 0):
+    with patch("hoplab.ops.product._MAX_STACKED_ENTRIES", 0):
         assert_same(*twins("gat concatenated"), graph, graph.edge_index, device=device)
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 import hoplab
-from hoplab.runs.assemble import load_source
 from hoplab.runs.job import Job
+from hoplab.training.assemble import load_source
 
 pytestmark = pytest.mark.usefixtures("real_data")
 

@@ -11,12 +11,12 @@ from runs_on_disk import history, weights
 from scipy.stats import chisquare
 
 import hoplab
-from hoplab.data.batches import Slicer
-from hoplab.data.sampling import Sampling
+from hoplab.data.loaders.blocks import Slicer
+from hoplab.data.loaders.sampling import Sampling
 from hoplab.errors import HoplabError
-from hoplab.runs.assemble import build_encoder, build_task
+from hoplab.ops import Adjacency, NeighbourSampler, pieces
 from hoplab.runs.job import Job
-from hoplab.sparse import Adjacency, NeighbourSampler, pieces
+from hoplab.training.assemble import build_encoder, build_task
 
 MODELS = ["gcn", "gat", "sage", "mlp", "gin", "gatv2", "gcnii", "appnp", "skipgcn"]
 SMALL = ["data=generated-nodes", "data.num_nodes=300", "data.num_edges=3000"]
@@ -30,7 +30,7 @@ def global_edges(sources, block):
 @pytest.mark.parametrize("options", [[], ["model.jk=cat", "model.residual=true"]])
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_full_fanout_and_pieces_both_equal_the_whole_graph(model, options, device, monkeypatch):
-    monkeypatch.setattr(pieces, "ENTRIES_PER_PIECE", 7)
+    monkeypatch.setattr(pieces, "ENTRIES_PER_CHUNK", 7)
     config = hoplab.compose(f"model={model}", "model.hidden_channels=8", "model.num_layers=2", *options)[
         "model"
     ]
@@ -152,7 +152,7 @@ def test_bad_sampling_options(train, overrides, message):
 
 
 def test_a_run_that_cannot_fit_is_refused_with_the_override_that_does(train, monkeypatch):
-    monkeypatch.setattr("hoplab.runs.memory.available_memory", lambda: 100 * 2**20)
+    monkeypatch.setattr("hoplab.training.memory.available_memory", lambda: 100 * 2**20)
     wide = [
         "data=generated-nodes",
         "data.num_nodes=20000",

@@ -5,7 +5,7 @@ from graphs import graphs
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hoplab.sparse import (
+from hoplab.ops import (
     SparseMatrix,
     compact,
     dropout,

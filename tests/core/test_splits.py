@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from hoplab.data.generated import communities, shapes
+from hoplab.data.datamodule import Setup, link_problem
+from hoplab.data.datasets.generated import communities, shapes
 from hoplab.data.graph import Graph
 from hoplab.data.links import NegativeSampler, split_links, to_pairs
-from hoplab.data.problem import Preparation, link_problem
 from hoplab.data.splits import SplitPlan, split_items
 from hoplab.errors import HoplabError
 
@@ -61,7 +61,7 @@ def test_degree_features_and_transforms_do_not_see_held_out_edges():
         return data
 
     problem = link_problem(
-        replace(communities(50, 400), x=None), Preparation(SplitPlan(), transform=[spy], structure="degree")
+        replace(communities(50, 400), x=None), Setup(SplitPlan(), transform=[spy], structure="degree")
     )
     assert seen == [2 * problem.split.sizes["train"]]
     assert problem.graph.x[:, -1].expm1().sum().item() == pytest.approx(seen[0], abs=0.01)

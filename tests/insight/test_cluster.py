@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from graphs import graphs
+from hoplab.analysis.insight import clusters
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.datasets import make_blobs
@@ -13,8 +14,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, s
 from sklearn.preprocessing import normalize
 
 import hoplab
-from hoplab.analysis.insight import clusters
-from hoplab.analysis.insight.clusters import find_clusters, modularity
+from hoplab.inference.clusters import find_clusters, modularity
 
 
 @given(graphs(weights=st.sampled_from([0.5, 1, 3])), st.randoms())

@@ -12,11 +12,11 @@ from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 from torch_geometric.nn import GAT, GCN, GraphSAGE
 
 import hoplab
-from hoplab.analysis.insight.attribution import log_odds
-from hoplab.analysis.insight.gating import GatedModel
-from hoplab.analysis.insight.questions import pose
 from hoplab.data.graph import Graph
 from hoplab.errors import HoplabError
+from hoplab.inference.attribution import log_odds
+from hoplab.inference.edge_masks import MaskedModel
+from hoplab.inference.explanation_target import pose
 
 NODES = "data=generated-nodes data.num_nodes=40 data.num_edges=120 data.num_features=5"
 GRAPHS = "data=generated-edges data.num_graphs=30 data.num_nodes=6"
@@ -72,7 +72,7 @@ def test_gates_act_as_pygs_masks_on_any_graph(twins, graph):
     edge_index = edge_index[:, edge_index[0] != edge_index[1]]
     run = run.on(Data(graph.x, edge_index))
     field = pose(run, 0, None, None, None).field
-    gated = GatedModel(run.task.encoder, field, is_undirected=False)
+    gated = MaskedModel(run.task.encoder, field, is_undirected=False)
     masks = torch.rand(9, 9, generator=torch.Generator().manual_seed(0))
     set_masks(gated, masks[*field.nodes[gated.edge_index]], gated.edge_index, apply_sigmoid=False)
     set_masks(model, masks[*edge_index], edge_index, apply_sigmoid=False)
@@ -88,7 +88,7 @@ def test_every_model_keeps_its_prediction_and_its_importances_add_up(trained, mo
     predicted = run.predict(ids=[3]).iloc[0]
     assert found.prediction == predicted.prediction
     assert list(found.probabilities.values()) == pytest.approx(list(predicted.filter(like="p_")), abs=1e-5)
-    gated = GatedModel(run.task.encoder, pose(run, 3, None, None, None).field, is_undirected=True)
+    gated = MaskedModel(run.task.encoder, pose(run, 3, None, None, None).field, is_undirected=True)
     odds = np.log(found.probabilities[found.target] / (1 - found.probabilities[found.target]))
     set_masks(gated, torch.zeros(len(found.edges)), gated.edge_index, apply_sigmoid=False)
     without_edges = log_odds(gated(gated.open_features, gated.edge_index), int(found.target)).item()
@@ -166,7 +166,7 @@ def test_a_label_column_is_explained_alone(train, command):
 
 def test_a_layer_that_the_gates_disturb_is_refused(nodes, monkeypatch):
     run = hoplab.load(nodes)
-    monkeypatch.setattr(GatedModel, "open_features", torch.zeros(1, 32))
+    monkeypatch.setattr(MaskedModel, "open_features", torch.zeros(1, 32))
     with pytest.raises(HoplabError, match="does not give the run's prediction"):
         run.explain(node=3)
 

@@ -18,10 +18,10 @@ from scipy.spatial.distance import pdist
 from wandb_server import WandbServer
 
 import hoplab
-from hoplab.analysis.insight.layout import lay_out, pack, project
-from hoplab.analysis.insight.overview import graph_scene
-from hoplab.analysis.insight.sampling import connected_sample
-from hoplab.analysis.insight.scenes import Colouring
+from hoplab.inference.subsets import connected_sample
+from hoplab.viz.overview import graph_scene
+from hoplab.viz.plot_data import Colouring
+from hoplab.viz.positions import lay_out, pack, project
 
 
 def page_data(path):

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hoplab.data.files.sources import files
+from hoplab.data.tables.user_files import files
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from hoplab import HoplabError
-from hoplab.data.files.encoders import Numbers
-from hoplab.data.files.sources import files
-from hoplab.sparse import to_dense
+from hoplab.data.tables.column_encoders import Numbers
+from hoplab.data.tables.user_files import files
+from hoplab.ops import to_dense
 
 EDGE = "source,target\na,b\n"
 

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 import hoplab
 from hoplab import HoplabError
-from hoplab.data.files.folds import with_folds
-from hoplab.data.files.sources import files, smiles
+from hoplab.data.datasets.sources import as_graph
 from hoplab.data.graph import Graph
-from hoplab.data.sources import as_graph
 from hoplab.data.splits import STAGES, SplitPlan, split_items
 from hoplab.data.summary import homophily
+from hoplab.data.tables.folds import with_folds
+from hoplab.data.tables.user_files import files, smiles
 
 
 @pytest.mark.parametrize("suffix", ["graphml", "gexf", "gml"])

@@ -12,9 +12,9 @@ from torch_geometric.data import Data
 
 import hoplab
 from hoplab import HoplabError
-from hoplab.analysis import ranking
-from hoplab.analysis.saving import save_table
 from hoplab.cli import main
+from hoplab.cli.table_files import save_table
+from hoplab.compare import ranking
 
 
 def command(*arguments):

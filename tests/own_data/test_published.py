@@ -6,7 +6,7 @@ import pytest
 
 import hoplab
 from hoplab import HoplabError
-from hoplab.data.files.sources import files
+from hoplab.data.tables.user_files import files
 
 ROUTES = {"edges": "openflights/routes.dat", "nodes": "openflights/airports.dat"}
 

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hoplab import HoplabError
-from hoplab.data.files.sources import files
+from hoplab.data.tables.user_files import files
 
 EDGES = "source,target,weight\n007,7,1.5\n7,NAN,2.25\nNAN,d,0.5\nd,007,4\n"
 NODES = "id,size,kind,label\n007,1.5,x,yes\n7,2.25,y,no\nNAN,,x,yes\nd,-4,y,no\ne,8,y,\n"

@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hoplab.analysis.ranking import highest_per_column
+from hoplab.inference.link_predictions import highest_per_column
 
 
 @given(rows=st.integers(5, 4000), top=st.integers(1, 5), levels=st.sampled_from([3, 10**6]))

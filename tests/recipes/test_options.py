@@ -11,11 +11,11 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import to_dense_adj
 
 import hoplab
-from hoplab.data.batches import Slicer
-from hoplab.data.loaders import Share
+from hoplab.data.loaders.blocks import Slicer
+from hoplab.data.loaders.epochs import Shard
 from hoplab.errors import HoplabError
-from hoplab.runs.assemble import build_encoder, build_task
 from hoplab.runs.job import Job
+from hoplab.training.assemble import build_encoder, build_task
 
 SMALL = ["data=generated-nodes", "data.num_nodes=101", "data.num_edges=602", "data.num_classes=3"]
 CONSISTENT = ["task.consistency=0.7", "task.temperature=0.4", "task.passes=3"]
@@ -91,7 +91,7 @@ def test_the_ranks_shares_add_up_to_the_whole_gradient(options, monkeypatch):
     task = task_of(*options, "model=multihop", "model.dropout=0")
     whole, shared = mean_loss(task), 0
     for rank in range(3):
-        monkeypatch.setattr(type(task), "share", Share(rank, 3))
+        monkeypatch.setattr(type(task), "share", Shard(rank, 3))
         shared += mean_loss(task)
     torch.testing.assert_close(shared, whole)
     torch.testing.assert_close(gradients(shared, task), gradients(whole, task))

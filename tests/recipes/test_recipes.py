@@ -10,9 +10,9 @@ import pytest
 import hoplab
 from hoplab.config.composing import Composer
 from hoplab.config.library import Library
-from hoplab.data.generated import communities, shapes
+from hoplab.data.datasets.generated import communities, shapes
+from hoplab.launch.plan import plan_searches
 from hoplab.runs.record import Record
-from hoplab.sweeps.plan import plan_searches
 
 ROOT = Path(__file__).parents[2]
 sys.path.insert(0, str(ROOT / "scripts"))

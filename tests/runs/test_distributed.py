@@ -10,10 +10,10 @@ from lightning_fabric.plugins.environments.lightning import find_free_network_po
 from runs_on_disk import history, is_alive, records, started, wait_for, weights
 
 import hoplab
-from hoplab.data.batches import Slicer
-from hoplab.data.loaders import Share, node_batches
-from hoplab.runs.assemble import build_task
+from hoplab.data.loaders.blocks import Slicer
+from hoplab.data.loaders.epochs import Shard, node_batches
 from hoplab.runs.job import Job
+from hoplab.training.assemble import build_task
 
 # SGD, since Adam would hide a gradient of the wrong scale.
 EXACT = [
@@ -70,7 +70,7 @@ def test_a_rank_computes_only_its_shares_receptive_field():
     slicer = Slicer(task.problem.graph, task.encoder, torch.device("cpu"), torch.float32)
     whole, *halves = (
         next(iter(node_batches(slicer, task.problem.split.train, share, training=True)))
-        for share in (Share(), Share(0, 2), Share(1, 2))
+        for share in (Shard(), Shard(0, 2), Shard(1, 2))
     )
     assert [len(half.y) for half in halves] == [23, 22]
     assert all(len(half.inputs.x) < 0.8 * len(whole.inputs.x) for half in halves)

@@ -9,7 +9,7 @@ import torch
 from runs_on_disk import history, records, started, wait_for, weights
 
 import hoplab
-from hoplab.data.generated import communities
+from hoplab.data.datasets.generated import communities
 from hoplab.errors import HoplabError
 from hoplab.runs import stopping
 from hoplab.runs.record import read_record, run_lock

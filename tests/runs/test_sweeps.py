@@ -10,8 +10,8 @@ import yaml
 from runs_on_disk import is_alive, records, started, wait_for, weights
 
 import hoplab
+from hoplab.launch.slots import MemoryBudget, plan_slots
 from hoplab.runs.record import read_record
-from hoplab.sweeps.slots import MemoryBudget, plan_slots
 
 QUICK = ["trainer.max_epochs=5", "wandb.mode=disabled"]
 GB = 2**30
@@ -175,7 +175,7 @@ def test_the_command_line_of_a_wandb_sweep_agent(cli, tmp_path):
     ],
 )
 def test_workers_follow_gpus_cores_and_memory(overrides, gpus, memory, visible, threads, monkeypatch):
-    monkeypatch.setattr("hoplab.runs.workers.allowed_threads", lambda: 8)
+    monkeypatch.setattr("hoplab.launch.workers.allowed_threads", lambda: 8)
     slots = plan_slots([hoplab.compose(*overrides)], 100, gpus, cores=8, memory=memory * GB)
     assert [slot.get("CUDA_VISIBLE_DEVICES") for slot in slots] == visible
     assert {slot["OMP_NUM_THREADS"] for slot in slots} == {threads}

@@ -8,10 +8,10 @@ from torch_geometric.nn import GCNConv
 
 import hoplab
 from hoplab.data.convert import to_pyg
-from hoplab.data.generated import communities
+from hoplab.data.datasets.generated import communities
 from hoplab.errors import HoplabError
-from hoplab.runs.assemble import build_task
 from hoplab.runs.job import Job
+from hoplab.training.assemble import build_task
 
 TASKS = [["data=generated-nodes"], ["data=generated-nodes", "task=link"], ["data=generated-graphs"]]
 

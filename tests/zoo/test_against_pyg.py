@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.profiler import ProfilerActivity, profile
 
-from hoplab.data.generated import communities
+from hoplab.data.datasets.generated import communities
 from hoplab.data.graph import Graph
 from hoplab.models import APPNP, GCNII, GIN, SAGE, APPNPEncoder, GATv2, GCNIIEncoder
 from hoplab.models.factory import LayerFactory
-from hoplab.sparse import SparseMatrix
+from hoplab.ops import SparseMatrix
 
 
 def gin_conv(in_channels, out_channels, **options):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from runs_on_disk import history, weights
 
 import hoplab
-from hoplab.data.generated import communities
+from hoplab.data.datasets.generated import communities
 from hoplab.data.graph import Graph
 from hoplab.data.splits import STAGES, Split
 from hoplab.data.walks import PairSampler, Walker, hold_out_nodes

@@ -12,12 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hoplab
-from hoplab.data.batches import Slicer
+from hoplab.data.datasets.generated_edges import coloured_edges
 from hoplab.data.features import with_features
-from hoplab.data.generated_edges import coloured_edges
+from hoplab.data.loaders.blocks import Slicer
 from hoplab.errors import HoplabError
-from hoplab.runs.assemble import build_encoder, build_task
 from hoplab.runs.job import Job
+from hoplab.training.assemble import build_encoder, build_task
 
 ORDER_FREE = [
     *("gcn", "gat", "sage", "mlp", "gin", "gatv2", "appnp", "gcnii", "gn"),

@@ -15,10 +15,10 @@ from hydra.errors import ConfigCompositionException, HydraException, MissingConf
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from hoplab.config.checks import RULES, check_config
 from hoplab.config.keys import SHIPPED_MODULES, Config, flatten
 from hoplab.config.library import SHIPPED, Library
 from hoplab.config.overrides import key_of, parse, quote
+from hoplab.config.schema import RULES, check_config
 from hoplab.errors import HoplabError, unknown
 
 

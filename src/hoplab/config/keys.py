@@ -25,7 +25,7 @@ REPEAT_KEYS = ("seed", "data.seed", "data.fold")
 
 # Data sources that hoplab can load again by name, on any machine.
 SHIPPED_MODULES = tuple(
-    f"hoplab.data.{name}"
+    f"hoplab.data.datasets.{name}"
     for name in ("named", "ogb", "digits", "generated", "generated_edges", "generated_motifs")
 )
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from hoplab.data.graph import UNLABELLED, Graph, label_fields
 from hoplab.errors import HoplabError
-from hoplab.sparse import Features, SparseMatrix, compact, to_dense
+from hoplab.ops import Features, SparseMatrix, compact, to_dense
 
 _MASKS = ("train_mask", "val_mask", "test_mask")
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from hoplab.data.graph import Graph
-from hoplab.sparse import Features, SparseMatrix, compact
+from hoplab.ops import Features, SparseMatrix, compact
 
 # A fixed width, so that a trained model can read any other graph.
 DEGREE_BINS = 64

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from hoplab.errors import HoplabError
 from hoplab.hashing import digest
-from hoplab.sparse import Features, SparseMatrix
+from hoplab.ops import Features, SparseMatrix
 
 UNLABELLED = -1
 

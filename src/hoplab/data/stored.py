@@ -16,7 +16,7 @@ from hoplab.data.graph import Graph
 from hoplab.errors import HoplabError
 from hoplab.files import atomic_path
 from hoplab.hashing import digest
-from hoplab.sparse import Pattern, SparseMatrix
+from hoplab.ops import CSR, SparseMatrix
 
 _PATTERN = "data-*.npz"
 _SPARSE_PARTS = ("x_ptr", "x_col", "x_width", "x_values")
@@ -35,7 +35,7 @@ def from_parts(parts: Mapping[str, Any]) -> Graph:
     known = {entry.name: parts[entry.name] for entry in fields(Graph) if entry.name in parts}
     if "x" not in parts:
         ptr, col, width, values = (parts[name] for name in _SPARSE_PARTS)
-        known["x"] = SparseMatrix(Pattern(ptr, col, width), values)
+        known["x"] = SparseMatrix(CSR(ptr, col, width), values)
     return Graph(**known)
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse
 
+from hoplab.data.datamodule import served_tasks
 from hoplab.data.graph import UNLABELLED, Graph
-from hoplab.data.problem import served_tasks
 
 _SHOWN_CLASSES = 10
 

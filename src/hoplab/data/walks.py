@@ -11,7 +11,7 @@ from hoplab.data.graph import Graph
 from hoplab.data.splits import STAGES, Split
 from hoplab.errors import HoplabError
 from hoplab.hashing import digest
-from hoplab.sparse import Adjacency
+from hoplab.ops import Adjacency
 
 # Of the linked nodes, for validation and again for the test.
 HELD_OUT_SHARE = 0.05

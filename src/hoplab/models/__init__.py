@@ -1,16 +1,16 @@
 """Layers, the encoder stack and heads: plain torch modules."""
 
-from hoplab.models.appnp import APPNP, APPNPEncoder
+from hoplab.models.conv.appnp import APPNP, APPNPEncoder
+from hoplab.models.conv.gat import GAT
+from hoplab.models.conv.gatv2 import GATv2
+from hoplab.models.conv.gcn import GCN
+from hoplab.models.conv.gcnii import GCNII, GCNIIEncoder
+from hoplab.models.conv.gin import GIN
+from hoplab.models.conv.gn import GN, GNEncoder
+from hoplab.models.conv.mlp import MLP
+from hoplab.models.conv.sage import SAGE
 from hoplab.models.encoder import Encoder
-from hoplab.models.gat import GAT
-from hoplab.models.gatv2 import GATv2
-from hoplab.models.gcn import GCN
-from hoplab.models.gcnii import GCNII, GCNIIEncoder
-from hoplab.models.gin import GIN
-from hoplab.models.gn import GN, GNEncoder
 from hoplab.models.layer import Layer
-from hoplab.models.mlp import MLP
-from hoplab.models.sage import SAGE
 
 __all__ = [
     "APPNP",

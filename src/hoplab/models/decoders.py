@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from hoplab.sparse import pair_dot
+from hoplab.ops import pair_dot
 
 
 class DotDecoder(nn.Module):

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from hoplab.data.graph import Graph
 from hoplab.errors import choose
-from hoplab.models.attention import AttentionLayer
+from hoplab.models.conv.attention import AttentionLayer
 from hoplab.models.layer import Layer, run_layer
 from hoplab.models.projection import Projection
-from hoplab.sparse import Adjacency, Features, dropout, elu_dropout_, relu_dropout_, to_dense
+from hoplab.ops import Adjacency, Features, dropout, elu_dropout_, relu_dropout_, to_dense
 
 Constructor = TypeVar("Constructor", bound=Callable[..., None])
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hoplab.errors import HoplabError
+from hoplab.models.conv.pyg import PyGLayer
 from hoplab.models.layer import Layer
-from hoplab.models.pyg import PyGLayer
 from hoplab.signatures import call_with_options
 
 

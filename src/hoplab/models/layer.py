@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from hoplab.data.graph import Graph
-from hoplab.sparse import Adjacency, Features, Pieces
+from hoplab.ops import Adjacency, Features, LayerwiseBlock
 
 
 class Layer(nn.Module):
@@ -28,6 +28,6 @@ class Layer(nn.Module):
 
 def run_layer(layer: nn.Module, x: Features, adjacency: Adjacency, *carried: Any) -> Tensor:
     """Call a layer on its whole adjacency, or on one piece of it at a time."""
-    if isinstance(adjacency, Pieces):
+    if isinstance(adjacency, LayerwiseBlock):
         return adjacency.apply(layer, x, *carried)
     return layer(x, adjacency, *carried)

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from hoplab.sparse import Adjacency, Features, SparseMatrix, linear
-from hoplab.sparse.matrix import first_rows as first_rows  # layers import it from here
+from hoplab.ops import Adjacency, Features, SparseMatrix, linear
+from hoplab.ops.matrix import first_rows as first_rows  # layers import it from here
 
 # A multiply-add in a sparse product takes about this many dense ones.
 _SPARSE_COST = 5

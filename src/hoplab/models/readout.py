@@ -5,22 +5,22 @@ from collections.abc import Callable
 from torch import Tensor, nn
 
 from hoplab.errors import choose
-from hoplab.sparse import Pattern, SparseMatrix, row_max, weighted_sum
+from hoplab.ops import CSR, SparseMatrix, row_max, weighted_sum
 
 
-def _sum(x: Tensor, members: Pattern) -> Tensor:
+def _sum(x: Tensor, members: CSR) -> Tensor:
     return weighted_sum(members, x.new_ones(len(members.col)), x)
 
 
-def _mean(x: Tensor, members: Pattern) -> Tensor:
+def _mean(x: Tensor, members: CSR) -> Tensor:
     return _sum(x, members) / members.ptr.diff().clamp_(min=1).unsqueeze(1)
 
 
-def _max(x: Tensor, members: Pattern) -> Tensor:
+def _max(x: Tensor, members: CSR) -> Tensor:
     return row_max(SparseMatrix.of_ones(members), x)
 
 
-POOLINGS: dict[str, Callable[[Tensor, Pattern], Tensor]] = {"mean": _mean, "sum": _sum, "max": _max}
+POOLINGS: dict[str, Callable[[Tensor, CSR], Tensor]] = {"mean": _mean, "sum": _sum, "max": _max}
 
 
 class Readout(nn.Module):
@@ -34,6 +34,6 @@ class Readout(nn.Module):
         hidden = [(nn.Linear(in_channels, in_channels), nn.ReLU()) for _ in range(num_layers - 1)]
         self.classifier = nn.Sequential(*sum(hidden, ()), nn.Linear(in_channels, out_channels))
 
-    def forward(self, x: Tensor, members: Pattern) -> Tensor:
+    def forward(self, x: Tensor, members: CSR) -> Tensor:
         """Row `g` of `members` lists the row of `x` for each node of graph `g`."""
         return self.classifier(self.pool(x, members))

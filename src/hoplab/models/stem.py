@@ -8,7 +8,7 @@ from torch import Tensor
 from hoplab.models.encoder import Encoder
 from hoplab.models.factory import LayerFactory
 from hoplab.models.projection import Projection
-from hoplab.sparse import Features, dropout
+from hoplab.ops import Features, dropout
 
 
 class StemEncoder(Encoder):

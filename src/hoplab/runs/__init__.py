@@ -1,1 +1,1 @@
-"""One run: its assembly, record, checkpoints and W&B. Importing `runs.record` loads no torch."""
+"""A run's record, folder and fingerprints. Nothing here loads torch."""

@@ -12,7 +12,7 @@ from typing import Any
 
 import hoplab
 from hoplab.config.keys import BOOKKEEPING_KEYS, without
-from hoplab.data.problem import Problem
+from hoplab.data.datamodule import DataModule
 from hoplab.hashing import digest, file_sha256
 from hoplab.runs.environment import library_versions
 from hoplab.runs.job import Job
@@ -23,13 +23,13 @@ _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "p
 _OWN_CODE = digest(
     [
         file_sha256(path)
-        for part in ("data", "sparse", "models", "tasks", "runs")
+        for part in ("data", "ops", "models", "tasks", "training")
         for path in sorted((_PACKAGE / part).rglob("*.py"))
     ]
 )
 
 
-def fingerprints(job: Job, problem: Problem) -> dict[str, str]:
+def fingerprints(job: Job, problem: DataModule) -> dict[str, str]:
     config = without(job.config, BOOKKEEPING_KEYS)
     versions = {name: version for name, version in library_versions().items() if name != "wandb"}
     foreign = {part for target in _targets(config) for part in _foreign_code(target)}

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 
-from hoplab.config.checks import check_config
 from hoplab.config.keys import BOOKKEEPING_KEYS, Config, flatten, without
 from hoplab.config.overrides import key_of, parse
+from hoplab.config.schema import check_config
 from hoplab.errors import HoplabError, unknown
 from hoplab.runs.folders import ENDED
 from hoplab.runs.job import Job, Run

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from hoplab.data.batches import Batch
+from hoplab.data.datamodule import DataModule, Setup, classification_problem
 from hoplab.data.graph import Graph
-from hoplab.data.loaders import Loader, graph_batches
-from hoplab.data.problem import Preparation, Problem, classification_problem
+from hoplab.data.loaders.blocks import Batch
+from hoplab.data.loaders.epochs import Loader, graph_batches
 from hoplab.models.readout import Readout
 from hoplab.tasks.metrics import class_scores
 from hoplab.tasks.task import EncoderFactory, Task, Training
@@ -17,7 +17,7 @@ class GraphTask(Task):
 
     def __init__(
         self,
-        problem: Problem,
+        problem: DataModule,
         training: Training,
         make_encoder: EncoderFactory,
         pooling: str = "mean",
@@ -31,7 +31,7 @@ class GraphTask(Task):
         self.readout = Readout(self.encoder.out_channels, graph.num_classes, pooling, readout_layers)
 
     @staticmethod
-    def pose(source: Graph, steps: Preparation) -> Problem:
+    def pose(source: Graph, steps: Setup) -> DataModule:
         return classification_problem(source, "graph", steps)
 
     def batches(self, stage: str) -> Loader:

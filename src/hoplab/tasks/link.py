@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import torch.nn.functional as F
 from torch import Tensor
 
-from hoplab.data.batches import Batch
+from hoplab.data.datamodule import DataModule, Setup, link_problem
 from hoplab.data.graph import Graph
 from hoplab.data.links import LinkSplit
-from hoplab.data.loaders import Loader, held_out_links, training_links
-from hoplab.data.problem import Preparation, Problem, link_problem
+from hoplab.data.loaders.blocks import Batch
+from hoplab.data.loaders.epochs import Loader, held_out_links, training_links
 from hoplab.errors import choose
 from hoplab.models.decoders import DECODERS
 from hoplab.tasks.metrics import LinkScores
@@ -34,7 +34,7 @@ class LinkTask(Task):
 
     def __init__(
         self,
-        problem: Problem,
+        problem: DataModule,
         training: Training,
         make_encoder: EncoderFactory,
         decoder: str = "dot",
@@ -47,7 +47,7 @@ class LinkTask(Task):
         self.loss = choose("task.loss", loss, LOSSES)
 
     @staticmethod
-    def pose(source: Graph, steps: Preparation) -> Problem:
+    def pose(source: Graph, steps: Setup) -> DataModule:
         return link_problem(source, steps)
 
     def batches(self, stage: str) -> Loader:

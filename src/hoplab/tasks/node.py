@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from hoplab.data.batches import Batch
+from hoplab.data.datamodule import DataModule, Setup, classification_problem
 from hoplab.data.graph import Graph
-from hoplab.data.loaders import FixedBatches, Loader, node_batches
-from hoplab.data.problem import Preparation, Problem, classification_problem
+from hoplab.data.loaders.blocks import Batch
+from hoplab.data.loaders.epochs import FixedBatches, Loader, node_batches
 from hoplab.errors import HoplabError
 from hoplab.models.options import number, whole_number
 from hoplab.tasks.consistency import disagreement
@@ -19,7 +19,7 @@ class NodeTask(Task):
 
     def __init__(
         self,
-        problem: Problem,
+        problem: DataModule,
         training: Training,
         make_encoder: EncoderFactory,
         consistency: float = 0.0,
@@ -46,7 +46,7 @@ class NodeTask(Task):
             )
 
     @staticmethod
-    def pose(source: Graph, steps: Preparation) -> Problem:
+    def pose(source: Graph, steps: Setup) -> DataModule:
         return classification_problem(source, "node", steps)
 
     def batches(self, stage: str) -> Loader:

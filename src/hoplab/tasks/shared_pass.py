@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from hoplab.data.batches import Subgraph
+from hoplab.data.loaders.blocks import Subgraph
 from hoplab.models import Encoder
-from hoplab.sparse import Adjacency
+from hoplab.ops import Adjacency
 
 
 class SharedPass:

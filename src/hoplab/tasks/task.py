@@ -15,16 +15,16 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.optim import Optimizer
 
-from hoplab.data.batches import Batch, Slicer, Subgraph
+from hoplab.data.datamodule import DataModule, Setup
 from hoplab.data.graph import UNLABELLED, Graph
-from hoplab.data.loaders import Loader, Share
-from hoplab.data.problem import Preparation, Problem
-from hoplab.data.sampling import plan_sampling
+from hoplab.data.loaders.blocks import Batch, Slicer, Subgraph
+from hoplab.data.loaders.epochs import Loader, Shard
+from hoplab.data.loaders.sampling import plan_sampling
 from hoplab.data.stored import store_graph
 from hoplab.data.summary import summarize
 from hoplab.errors import HoplabError
 from hoplab.models import Encoder
-from hoplab.sparse import recurring_shapes
+from hoplab.ops import recurring_shapes
 from hoplab.tasks.metrics import Scores
 from hoplab.tasks.shared_pass import SharedPass
 
@@ -47,7 +47,7 @@ class Task(pl.LightningModule):
     default_monitor: ClassVar[str | None] = None  # if not the headline metric on validation data
 
     def __init__(
-        self, problem: Problem, training: Training, encoder: Encoder, scores: Scores, metric: str
+        self, problem: DataModule, training: Training, encoder: Encoder, scores: Scores, metric: str
     ) -> None:
         super().__init__()
         self.problem, self.settings = problem, training
@@ -74,7 +74,7 @@ class Task(pl.LightningModule):
         return [f"val/{name}" for name in self.scores.names]
 
     @staticmethod
-    def pose(source: Graph, steps: Preparation) -> Problem:
+    def pose(source: Graph, steps: Setup) -> DataModule:
         raise NotImplementedError
 
     def batches(self, stage: str) -> Loader:
@@ -105,7 +105,7 @@ class Task(pl.LightningModule):
         if not self.problem.source.is_shipped:
             store_graph(self.problem.source, folder)
 
-    def on(self, problem: Problem) -> Self:
+    def on(self, problem: DataModule) -> Self:
         """The same weights, applied to other data."""
         task = copy.copy(self)
         task.problem = problem
@@ -136,8 +136,8 @@ class Task(pl.LightningModule):
         )
 
     @property
-    def share(self) -> Share:
-        return Share(self.trainer.global_rank, self.trainer.world_size) if self._trainer else Share()
+    def share(self) -> Shard:
+        return Shard(self.trainer.global_rank, self.trainer.world_size) if self._trainer else Shard()
 
     def configure_optimizers(self) -> Optimizer:
         return self.settings.make_optimizer(self.parameters())

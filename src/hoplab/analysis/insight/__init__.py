@@ -1,1 +1,0 @@
-"""What a finished run has learned: embeddings, clusters, pictures and explanations."""

@@ -1,0 +1,80 @@
+"""`hoplab train` and `python train.py`."""
+
+import argparse
+import textwrap
+
+from hoplab.cli.options import add_config_dir_option
+from hoplab.config.library import Library
+
+_EXAMPLES = """\
+examples:
+  hoplab train                                        embedded data, no network
+  hoplab train model=gat data=citeseer
+  hoplab train model=sage data=proteins data.fold=3
+  hoplab train model=gcn data=cora task=link
+  hoplab train model.num_layers=3 optimizer.lr=0.005 trainer.max_epochs=200
+  hoplab train -m model=gcn,gat,sage data=cora 'seed=range(10)'
+  hoplab train -m search=gat data=cora
+  hoplab train resume=outputs/RUN
+  hoplab train model=gat --cfg                        every key and its value
+"""
+
+
+def main(arguments: list[str]) -> int:
+    parser = _parser()
+    options = parser.parse_intermixed_args(arguments)
+    library = Library(options.config_dir)
+    if options.help:
+        print(parser.format_help(), _describe_groups(library), _EXAMPLES, sep="\n", end="")
+        return 0
+    if options.cfg:
+        import yaml
+
+        from hoplab.config.composing import compose
+
+        overrides = [text for text in options.overrides if text != "job"]  # Hydra's `--cfg job --resolve`
+        print(yaml.safe_dump(compose(*overrides, library=library), sort_keys=False), end="")
+        return 0
+    if options.multirun:
+        from hoplab.launch.multirun import multirun
+
+        return multirun(options.overrides, library)
+
+    from hoplab.launch.single import launch, plan
+
+    run = launch(plan(options.overrides, library))
+    return 128 + run.signal if run and run.signal else 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "hoplab train",
+        description="Train a graph neural network. `python train.py` is the same.",
+        add_help=False,
+    )
+    parser.add_argument(
+        "overrides", nargs="*", metavar="KEY=VALUE", help="a group's option, or any config key"
+    )
+    parser.add_argument("-h", "--help", action="store_true", help="show this help")
+    parser.add_argument(
+        "-m", "--multirun", action="store_true", help="sweep over lists and ranges, or search"
+    )
+    parser.add_argument("-c", "--cfg", action="store_true", help="print the config and stop")
+    parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)
+    add_config_dir_option(parser)
+    return parser
+
+
+def _describe_groups(library: Library) -> str:
+    lines = [
+        textwrap.fill(
+            ", ".join(options),
+            100,
+            initial_indent=f"  {group + '=':<13}",
+            subsequent_indent=" " * 15,
+            break_on_hyphens=False,
+        )
+        for group, options in library.groups.items()
+        if group != "preset" and options
+    ]
+    return "\n".join(["groups:", *lines, ""])

@@ -1,0 +1,1 @@
+"""Statistics, leaderboards and exports of finished runs. Nothing here loads torch."""

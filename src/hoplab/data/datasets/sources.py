@@ -1,0 +1,102 @@
+"""Calling a data source: one of ours, a PyG data set class, or the user's function."""
+
+import shutil
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+from hoplab.config.keys import SHIPPED_MODULES
+from hoplab.data.cache import cache_folder, locked, shared_folder
+from hoplab.data.convert import from_pyg
+from hoplab.data.graph import Graph
+from hoplab.errors import HoplabError
+from hoplab.hashing import digest
+from hoplab.signatures import call_with_options
+
+
+def load_graph(source: Callable[..., Any], name: str, options: Mapping[str, Any]) -> Graph:
+    """Call `source` with `options`, adding `name` and a `root` folder if it takes them."""
+    _require_true_name(source, name)
+    if "root" in signature(source).parameters and "root" not in options:
+        graph = _load_into_cache(source, name, options)
+    else:
+        graph = as_graph(call_with_options(source, options, "data", offered={"name": name}))
+    graph.check()
+    return replace(graph, is_shipped=True) if source.__module__ in SHIPPED_MODULES else graph
+
+
+def is_networkx(loaded: Any) -> bool:
+    """Whether it is a networkx graph, or a list of them."""
+    networkx = sys.modules.get("networkx")
+    members = loaded if isinstance(loaded, list | tuple) and loaded else [loaded]
+    return networkx is not None and all(isinstance(member, networkx.Graph) for member in members)
+
+
+def as_graph(loaded: Any, options: Mapping[str, Any] | None = None) -> Graph:
+    """`options` name the attributes of a networkx graph."""
+    if is_networkx(loaded):
+        from hoplab.data.tables.reader import read_graph
+        from hoplab.data.tables.table_options import Options
+
+        return read_graph(Options.checked(options or {}), loaded)
+    if not isinstance(loaded, Graph):
+        for key, value in (options or {}).items():
+            if value is not None:
+                raise HoplabError(f"data.{key} applies to networkx graphs. Set x, y and masks on PyG data.")
+    return loaded if isinstance(loaded, Graph) else from_pyg(loaded)
+
+
+def _require_true_name(source: Callable[..., Any], name: str) -> None:
+    """`data.name=Cora` alone must not train on the digits and call them Cora."""
+    own = "digits" if source.__name__ == "digits" else "generated"
+    if (
+        source.__module__ in SHIPPED_MODULES
+        and "name" not in signature(source).parameters
+        and not name.startswith(own)
+    ):
+        raise HoplabError(
+            f"data.name={name} would only rename the {own} data. Name a family, as in data=tu data.name=DD."
+        )
+
+
+def _load_into_cache(source: Callable[..., Any], name: str, options: Mapping[str, Any]) -> Graph:
+    """PyG trusts whatever files it finds, so a root that was not finished is made again."""
+    shared = shared_folder()
+    origin = shared / source.__name__ if shared else None
+    raw = [path for path in origin.rglob("*") if path.is_file()] if origin else []
+    raw = sorted(path for path in raw if origin and "processed" not in path.relative_to(origin).parts)
+    stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in raw]
+    key = digest(source.__module__, name, {key: repr(value) for key, value in options.items()}, stamps)
+    folder = cache_folder() / "pyg" / f"{source.__name__}-{key}"
+    root, finished = folder / "root", folder / "finished"
+    with locked(folder):
+        if not finished.exists():
+            shutil.rmtree(root, ignore_errors=True)
+            root.mkdir()
+            if origin:
+                _link_files(raw, origin, root)
+        try:
+            loaded = call_with_options(source, options, "data", offered={"root": str(root), "name": name})
+        except OSError as error:
+            raise HoplabError(
+                f"{source.__name__} could not get its files ({error}). Check the network, or put them in "
+                f"$HOPLAB_DATA/{source.__name__}, laid out as that class expects its root."
+            ) from None
+        graph = as_graph(loaded)
+        finished.touch()
+        return graph
+
+
+def _link_files(paths: list[Path], origin: Path, destination: Path) -> None:
+    for path in paths:
+        link = destination / path.relative_to(origin)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(path.resolve())
+
+
+def given_in_python(**options: Any) -> Graph:
+    """The source of `data=python`, which stands for data that was passed to `hoplab.train`."""
+    raise HoplabError("This run's data was given in Python. Pass it again: hoplab.train(..., data=graph).")

@@ -1,1 +1,0 @@
-"""Users' own data: tables, graph files and molecules, read into a `Graph`."""

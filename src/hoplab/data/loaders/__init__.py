@@ -1,0 +1,1 @@
+"""From a data set and a split to the mini-batches of an epoch."""

@@ -1,0 +1,1 @@
+"""Users' own files: tables, graph files and molecules."""

@@ -1,0 +1,148 @@
+"""From tables of edges, nodes and graphs to the fields of a `Graph`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from hoplab.data.graph import pack_ids
+from hoplab.data.tables.attributes import feature_fields
+from hoplab.data.tables.column_encoders import Block
+from hoplab.data.tables.documents import Tables
+from hoplab.data.tables.edges import edge_fields
+from hoplab.data.tables.joins import Keyed, find_ends, find_id, listing, one_row_each, resolve
+from hoplab.data.tables.label_columns import read_labels, read_split
+from hoplab.data.tables.matrices import read_matrix
+from hoplab.data.tables.reading import Reading
+from hoplab.data.tables.sql import Table
+from hoplab.errors import HoplabError
+
+
+@dataclass
+class _Keys:
+    """The columns that tie the tables together. In one graph, there is no column of graph ids."""
+
+    ends: list[int]
+    node: int
+    edge_graph: list[int]
+    node_graph: list[int]
+
+
+def assemble(reading: Reading, tables: Tables) -> dict[str, Any]:
+    keys = _find_keys(reading, tables)
+    mentions = [Keyed(tables.edges, [*keys.edge_graph, end]) for end in keys.ends]
+    if tables.nodes is None:
+        nodes, rows = listing("the edges' nodes", mentions), None
+        reading.assign(nodes.table, nodes.key[-1], "id")
+        keys.node_graph = nodes.key[:-1]
+        reading.describe(nodes.table, keys.node_graph, "graph id")
+    else:
+        key = [*keys.node_graph, keys.node] if keys.edge_graph else [keys.node]
+        nodes, rows = one_row_each(reading, Keyed(tables.nodes, key))
+    ends = resolve(reading, mentions, nodes, "node")
+    ids = nodes.table.text(nodes.key[-1]).tolist()
+    matrices = tables.matrices | _read_matrices(reading, ids, rows, len(tables.nodes or ()))
+    fields: dict[str, Any] = {}
+    items = nodes
+    if keys.node_graph:
+        items, order, fields["node_ptr"] = _group(reading, tables, Keyed(nodes.table, keys.node_graph), ends)
+        nodes = replace(nodes, table=nodes.table.take(order))
+        matrices = {name: matrix[order] for name, matrix in matrices.items()}
+        ids = items.table.text(items.key[0]).tolist()
+    reading.encoding["is_collection"] = bool(keys.node_graph)
+
+    split = read_split(reading, items.table)
+    fields["public_splits"] = tables.public_splits if split is None else split
+    fields |= _labels(reading, tables, items.table)
+    fields |= feature_fields(reading, nodes.table, matrices, None if keys.node_graph else fields.get("y"))
+    fields |= edge_fields(reading, tables.edges, ends, len(nodes.table), tables.is_directed)
+    if tables.nodes is None:
+        reading.forget(nodes.table)
+    return fields | {"num_nodes": len(nodes.table), "packed_ids": pack_ids(ids)}
+
+
+def _find_keys(reading: Reading, tables: Tables) -> _Keys:
+    edges, nodes = tables.edges, tables.nodes
+    if tables.has_keys_first:
+        assert nodes is not None
+        lead = [0] if tables.graphs is not None else []
+        for table, roles in [(edges, ["source", "target"]), (nodes, ["id"])]:
+            for position, role in enumerate(["graph_id"] * len(lead) + roles):
+                reading.assign(table, position, role)
+        return _Keys([len(lead), len(lead) + 1], len(lead), lead, lead)
+    node_graph = [] if nodes is None else _graph_column(reading, nodes, may_lack=False)
+    # If the nodes say which graph they are in, the edges need not.
+    edge_graph = _graph_column(reading, edges, may_lack=bool(node_graph))
+    must_be_many = tables.graphs is not None or edge_graph or (reading.fitted or {}).get("is_collection")
+    if must_be_many and not (edge_graph if nodes is None else node_graph):
+        table = edges if nodes is None else nodes
+        raise HoplabError(
+            f"Which graph is each row of {table.title} in? Add data.graph_id=COLUMN. {table.list_columns()}"
+        )
+    ends = find_ends(reading, edges)
+    return _Keys(ends, 0 if nodes is None else find_id(reading, nodes, edges, ends), edge_graph, node_graph)
+
+
+def _graph_column(reading: Reading, table: Table, may_lack: bool) -> list[int]:
+    selector = reading.options.graph_id
+    if may_lack and isinstance(selector, str) and table.find([selector]) is None:
+        return []
+    position = reading.find(table, "graph_id")
+    return [] if position is None else [position]
+
+
+def _group(
+    reading: Reading, tables: Tables, members: Keyed, ends: np.ndarray
+) -> tuple[Keyed, np.ndarray, torch.Tensor]:
+    """The graphs, the order that puts each one's nodes together, and their bounds. Renumbers `ends`."""
+    if tables.graphs is None:
+        graphs = listing("the graphs", [members])
+    else:
+        found = _graph_column(reading, tables.graphs, may_lack=True)
+        position = found[0] if found else tables.graphs.find(["id"])
+        if position is None:
+            raise HoplabError(
+                f"{tables.graphs.title} has no graph ids. Name that column as in the other tables."
+            )
+        graphs, _ = one_row_each(
+            reading, Keyed(tables.graphs, [reading.assign(tables.graphs, position, "graph_id")])
+        )
+    [owner] = resolve(reading, [members], graphs, "graph")
+    ends[:, (ends < 0).any(axis=0) | (owner[ends] < 0).any(axis=0)] = -1
+    if (crossing := owner[ends[0]] != owner[ends[1]]).any():
+        pair = " and ".join(graphs.show(graph) for graph in owner[ends[:, crossing.argmax()]])
+        raise HoplabError(f"An edge in {tables.edges.title} joins the graphs {pair}. Remove it.")
+    sizes = np.bincount(owner[owner >= 0], minlength=len(graphs.table))
+    if not sizes.all():
+        raise HoplabError(
+            f"The graph {graphs.show(int(sizes.argmin()))} in {graphs.table.title} has no nodes. "
+            "Remove it, or list its nodes in data.nodes."
+        )
+    order = owner.argsort(kind="stable")[(owner < 0).sum() :]
+    place = np.full(len(owner) + 1, -1)  # the last entry keeps -1 as it is
+    place[order] = np.arange(len(order))
+    ends[:] = place[ends]
+    return graphs, order, torch.from_numpy(np.cumsum([0, *sizes]))
+
+
+def _labels(reading: Reading, tables: Tables, items: Table) -> dict[str, Any]:
+    is_collection = reading.encoding["is_collection"]
+    is_expected = reading.options.label or (reading.fitted["labels"] if reading.fitted else is_collection)
+    if reading.wants_labels and is_expected and (tables.graphs if is_collection else tables.nodes) is None:
+        part = "graphs" if is_collection else "nodes"
+        raise HoplabError(f"The labels must be in a table of {part}. Add data.{part}=FILE.")
+    is_array = str(reading.options.graph).lower().endswith(".npz")
+    fields = read_labels(reading, items, reading.free_columns(items) if is_array else ())
+    if not fields and not reading.fitted and reading.free_columns(items):
+        reading.notes.append("No column is the label. To predict one, add data.label=COLUMN.")
+    return fields
+
+
+def _read_matrices(reading: Reading, ids: list[str], rows: np.ndarray | None, count: int) -> dict[str, Block]:
+    stored: Iterator[dict[str, Any]] = iter(reading.fitted["matrices"] if reading.fitted else [])
+    return {
+        str(path): read_matrix(path, ids, rows, count, next(stored, {}).get("width"))
+        for path in reading.options.matrix_files
+    }

@@ -1,0 +1,151 @@
+"""Labels, and the split that a table gives."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hoplab.data.graph import UNLABELLED, label_fields
+from hoplab.data.splits import STAGE_NAMES, STAGES
+from hoplab.data.tables.cells import Column, missing_option, name_key
+from hoplab.data.tables.layout import plain
+from hoplab.data.tables.reading import USUAL_NAMES, Reading, counted, listed
+from hoplab.data.tables.sql import Table
+from hoplab.errors import HoplabError
+
+MAX_CLASSES = 5_000
+
+
+def read_labels(reading: Reading, table: Table, fallback: Sequence[int] = ()) -> dict[str, Any]:
+    """The label fields of a `Graph`. `fallback` is used if no column is named, or has a usual name."""
+    if not reading.wants_labels:
+        return {}
+    positions = reading.selected(table, "label")
+    if reading.fitted:
+        classes: dict[str, list[str]] = reading.fitted["labels"]
+        positions = positions or [table.select(name, "label") for name in classes]
+        if len(positions) != len(classes):
+            raise HoplabError(
+                f"The run has {counted(len(classes), 'label column')}. Name as many in data.label."
+            )
+    elif reading.options.label is None:
+        positions = _usual_label(reading, table) or list(fallback)
+    if taken := [position for position in positions if position not in reading.free_columns(table)]:
+        raise HoplabError(f"Column {table.names[taken[0]]!r} cannot be the label as well. Mend data.label.")
+    columns = [reading.column(table, position) for position in positions]
+    if not reading.fitted:
+        classes = {column.name: _find_classes(reading, column) for column in columns}
+    reading.encoding["labels"] = classes
+    reading.describe(table, positions, "label")
+    if not columns:
+        return {}
+    y = np.stack([_to_classes(*pair) for pair in zip(columns, classes.values(), strict=True)], axis=1)
+    return label_fields(torch.from_numpy(y), classes)
+
+
+def read_split(reading: Reading, table: Table) -> Tensor | None:
+    """Masks from a column that says train, val or test, or from the columns train_mask and so on."""
+    if reading.fitted:
+        return None
+    if (position := reading.find(table, "split")) is not None:
+        return stage_masks(reading.column(table, position))
+    flags = {stage: table.find([f"{stage}_mask", f"is_{stage}"]) for stage in STAGES}
+    if flags["train"] is None:
+        return None
+    masks = np.zeros((len(STAGES), len(table)), dtype=bool)
+    for mask, flag in zip(masks, flags.values(), strict=True):
+        if flag is not None:
+            reading.describe(table, [flag], "split")
+            mask[:] = np.ravel(reading.column(table, flag).numbers(required=True) == 1)
+    return torch.from_numpy(masks)[None]
+
+
+def stage_masks(column: Column) -> Tensor:
+    codes, values = column.distinct
+    for value in values:
+        if value and plain(value) not in STAGE_NAMES:
+            raise HoplabError(
+                f"{column.title} gives the split, but has {value[:40]!r}. Use train, val, test or a blank; "
+                "or rename the column if it is no split."
+            )
+    stages = np.array([STAGE_NAMES.get(plain(value), "") for value in values])[codes]
+    return torch.from_numpy(np.stack([stages == stage for stage in STAGES]))[None]
+
+
+def _usual_label(reading: Reading, table: Table) -> list[int]:
+    """Gephi's `Label` is each node's name, so a usual name counts only if its values repeat."""
+    found = [table.find([name]) for name in USUAL_NAMES["label"]]
+    usual = []
+    for position in reading.free_columns(table):
+        if position in found and position not in reading.selected(table, "ignore"):
+            counts = _count_spellings(reading.column(table, position))
+            if counts and 2 * len(counts) <= counts.total() and not _is_measure(counts):
+                usual.append(position)
+    if len(usual) > 1:
+        names = " or ".join(f"data.label={table.names[position]}" for position in usual)
+        raise HoplabError(f"More than one column of {table.title} could be the label. Add {names}.")
+    return usual
+
+
+def _count_spellings(column: Column) -> Counter[str]:
+    codes, values = column.distinct
+    counts = Counter(dict(zip(values, np.bincount(codes).tolist(), strict=True)))
+    del counts[""]
+    return counts
+
+
+def _as_number(text: str) -> float | None:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return None
+
+
+def _is_measure(counts: Mapping[str, int]) -> bool:
+    numbers = [number for number in map(_as_number, counts) if number is not None]
+    return len(numbers) == len(counts) > 20 and not all(number.is_integer() for number in numbers)
+
+
+def _find_classes(reading: Reading, column: Column) -> list[str]:
+    counts = _count_spellings(column)
+    if "NA" in counts and reading.options.missing is None:
+        if any(_as_number(value) is None for value in counts if value != "NA"):
+            raise HoplabError(
+                f"{column.title} has 'NA', which may be a class or a gap. Add data.missing=[NA] if those "
+                "rows have no label, or 'data.missing=[]' if it is a class."
+            )
+        del counts["NA"]
+    names: dict[str, str] = {}
+    for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):
+        names.setdefault(name_key(spelling), spelling)
+    if merged := [f"{other!r} as {name!r}" for other in counts if (name := names[name_key(other)]) != other]:
+        reading.notes.append(f"In the labels, read {listed(merged)}.")
+    if (
+        _is_measure(counts)
+        or len(names) > MAX_CLASSES
+        or (len(names) > 20 and 2 * len(names) > counts.total())
+    ):
+        raise HoplabError(
+            f"{column.title} has {len(names):,} different values in {counts.total():,} rows, so they are not "
+            f"classes (at most {MAX_CLASSES:,}). Group them into classes, or choose another data.label."
+        )
+    if len(names) < 2:
+        raise HoplabError(f"{column.title} has fewer than two classes. Choose another data.label.")
+    if all(_as_number(key) is not None for key in names):
+        return [names[key] for key in sorted(names, key=lambda key: (_as_number(key), key))]
+    return [names[key] for key in sorted(names)]
+
+
+def _to_classes(column: Column, classes: list[str]) -> np.ndarray:
+    codes, values = column.distinct
+    places = {"": UNLABELLED, "na": UNLABELLED} | {name_key(name): n for n, name in enumerate(classes)}
+    for value in values:
+        if name_key(value) not in places:
+            raise HoplabError(
+                f"{column.title} has the class {value[:40]!r}, but the run knows only {listed(classes)}. "
+                f"Mend it, or add {missing_option(value[:40])} to leave those rows out."
+            )
+    return np.array([places[name_key(value)] for value in values], dtype=np.int64)[codes]

@@ -1,0 +1,1 @@
+"""A loaded run: predictions, scores, embeddings, clusters and explanations."""

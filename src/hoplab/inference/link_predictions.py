@@ -1,0 +1,154 @@
+"""What a link run predicts: scores of given pairs, and each node's most likely new neighbours."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from hoplab.data.convert import apply_transforms
+from hoplab.data.datamodule import DataModule, Setup, require_task
+from hoplab.data.graph import Graph
+from hoplab.data.links import LinkSplit, split_links
+from hoplab.data.tables.reader import read_pairs
+from hoplab.errors import HoplabError
+from hoplab.inference.new_data import with_trained_features
+from hoplab.inference.predictions import score
+from hoplab.models.decoders import CosineDecoder, DotDecoder
+from hoplab.ops import linear
+from hoplab.tasks import LinkTask
+
+MAX_COMPARISONS = 10**11
+MAX_ROWS = 10**8
+_VALUES_PER_BLOCK = 2**24
+_GROUP = 128
+
+
+def score_pairs(task: LinkTask, given: str | Path | Sequence[tuple[Any, Any]]) -> pd.DataFrame:
+    graph = task.problem.graph
+    if isinstance(given, str | Path):
+        ends = read_pairs(Path(given), task.problem.source.encoding)
+    elif len(given) and all(len(pair) == 2 for pair in given):
+        ends = [[str(pair[end]) for pair in given] for end in (0, 1)]
+    else:
+        raise HoplabError("pairs must be a file, or a list of one or more (source, target).")
+    pairs = torch.stack([graph.find(names) for names in ends])
+    return _table(graph, pairs, _pair_logits(task, pairs))
+
+
+def top_neighbours(task: LinkTask, top: int, nodes: Tensor | None) -> pd.DataFrame:
+    """Works through a block of nodes at a time, so memory does not grow with the square of their number."""
+    graph, z = task.problem.graph, task.node_outputs()
+    nodes = torch.arange(graph.num_nodes) if nodes is None else nodes
+    is_product = isinstance(task.decoder, DotDecoder | CosineDecoder)
+    # Any other decoder takes about the work of a product for each channel.
+    effort = graph.num_nodes * (1 if is_product else z.shape[1])
+    if top < 1:
+        raise HoplabError(f"The top {top} neighbours are none. Ask for 1 or more.")
+    top = min(top, graph.num_nodes)
+    if len(nodes) > (most := min(MAX_COMPARISONS // effort, MAX_ROWS // top)):
+        raise HoplabError(
+            f"At most {most:,} nodes of this graph can be ranked at once. Choose some with --ids."
+        )
+    linked = _known_links(task.problem)
+    # A cosine's learned scale is positive, so it keeps the order.
+    points = F.normalize(z, dim=1) if isinstance(task.decoder, CosineDecoder) else z
+    found = torch.empty(len(nodes), top, dtype=torch.long)
+    size = 2 ** max(
+        0, (_VALUES_PER_BLOCK // effort).bit_length() - 1
+    )  # a power of two fills vector registers
+    for block, out in zip(nodes.split(size), found.split(size), strict=True):
+        if is_product:
+            scores = linear(points, points[block])
+        else:
+            scores = task.decoder(z, torch.cartesian_prod(torch.arange(len(z)), block).T).view(-1, len(block))
+        scores.T[linked[block.numpy()].nonzero()] = -torch.inf
+        values, rows = highest_per_column(scores, top)
+        out.copy_(rows.masked_fill(values == -torch.inf, -1).T)
+    row, rank = (found >= 0).nonzero().T
+    pairs = torch.stack([nodes[row], found[row, rank]])
+    logits = torch.cat(
+        [task.decoder(z, part) for part in pairs.split(_VALUES_PER_BLOCK // z.shape[1], dim=1)]
+    )
+    table = _table(graph, pairs, logits)
+    table.insert(2, "rank", rank.numpy() + 1)
+    return table
+
+
+def highest_per_column(scores: Tensor, top: int) -> tuple[Tensor, Tensor]:
+    """`scores.topk(top, dim=0)`. A maximum is far cheaper, and the best lie in the groups with the best."""
+    groups = len(scores) // _GROUP
+    if groups <= 4 * top:
+        return scores.topk(top, dim=0)
+    peaks = scores[: groups * _GROUP].view(groups, _GROUP, -1).amax(1)
+    starts = peaks.topk(top, dim=0).indices * _GROUP
+    members = (starts.unsqueeze(1) + torch.arange(_GROUP).unsqueeze(1)).flatten(0, 1)
+    left_over = torch.arange(groups * _GROUP, len(scores)).unsqueeze(1).expand(-1, scores.shape[1])
+    candidates = torch.cat([members, left_over])
+    values, places = scores.gather(0, candidates).topk(top, dim=0)
+    return values, candidates.gather(0, places)
+
+
+def link_scores_of(task: LinkTask, training: DataModule, steps: Setup) -> dict[str, dict[str, float]]:
+    """The run's held-out links. In other data, links are held out anew, and those it knew do not count."""
+    if task.problem is training:
+        split = training.split
+        return {stage: _scores(task, split[stage], split[f"{stage}_negatives"]) for stage in ("val", "test")}
+    whole = apply_transforms(task.problem.source, steps.pre_transform)
+    require_task(whole, "link")
+    graph, held_out = split_links(whole, steps.plan)
+    graph = with_trained_features(apply_transforms(graph, steps.transform), training, steps)
+    positives = held_out.test[:, ~_was_seen(held_out.test, graph, training)]
+    if not positives.numel():
+        raise HoplabError(
+            "The run was trained on all the links that were held out. Give a graph with new links."
+        )
+    task = task.on(replace(training, graph=graph))
+    return {"unseen": _scores(task, positives, held_out.test_negatives)}
+
+
+def _was_seen(pairs: Tensor, graph: Graph, training: DataModule) -> Tensor:
+    assert isinstance(training.split, LinkSplit)
+    size = training.graph.num_nodes
+    low, high = training.graph.places(graph.ids)[pairs].sort(dim=0).values
+    seen = torch.cat([training.split.train, training.split.val], dim=1)
+    return (low >= 0) & torch.isin(low * size + high, seen[0] * size + seen[1])
+
+
+def _scores(task: LinkTask, positives: Tensor, negatives: Tensor) -> dict[str, float]:
+    pairs, count = torch.cat([positives, negatives], dim=1), positives.shape[1]
+    return {
+        "count": count,
+        **score(task, _pair_logits(task, pairs), (torch.arange(pairs.shape[1]) < count).long()),
+    }
+
+
+def _pair_logits(task: LinkTask, pairs: Tensor) -> Tensor:
+    nodes, rows = pairs.unique(return_inverse=True)
+    return task.decoder(task.node_outputs(nodes), rows)
+
+
+def _known_links(problem: DataModule) -> scipy.sparse.csr_array:
+    """Every link in the data, held out or not, in both directions, and each node with itself."""
+    graph, source = problem.graph, problem.source
+    edges = source.edge_index
+    if source.num_nodes != graph.num_nodes:  # a transform changed the nodes
+        edges = graph.edge_index
+        if isinstance(split := problem.split, LinkSplit) and split.sampler.num_nodes == graph.num_nodes:
+            edges = torch.cat([edges, split.val, split.test], dim=1)
+    ends = torch.cat([edges, edges.flip(0), torch.arange(graph.num_nodes).expand(2, -1)], dim=1).numpy()
+    return scipy.sparse.csr_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), (graph.num_nodes,) * 2)
+
+
+def _table(graph: Graph, pairs: Tensor, logits: Tensor) -> pd.DataFrame:
+    source, target = np.array(graph.ids, dtype=object)[pairs.numpy()]
+    scores = logits.double()
+    return pd.DataFrame(
+        {"source": source, "target": target, "score": scores.numpy(), "probability": scores.sigmoid().numpy()}
+    )

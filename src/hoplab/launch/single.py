@@ -1,0 +1,69 @@
+"""Starting one run, from the command line or from Python."""
+
+import signal
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from hoplab.config.composing import Composer, config_without_task
+from hoplab.config.keys import Config
+from hoplab.config.library import Library
+from hoplab.config.overrides import command_line, is_for_hydra
+from hoplab.config.schema import check_config
+from hoplab.errors import HoplabError
+from hoplab.machine import load_training_code
+from hoplab.runs.job import Job, Run
+from hoplab.runs.resuming import find_resume, resume_job
+from hoplab.training.progress import show_run
+
+
+def train(*overrides: str, config: Config | None = None, data: Any = None) -> Run | None:
+    """Train one model, as `hoplab train OVERRIDES` does, and return its folder and record.
+
+    `config` is an edited result of `hoplab.compose`, in place of overrides. `data` is a PyG `Data` or a
+    list of them, in place of a named data set. Under torchrun, only rank 0 gets the run.
+    """
+    if config is not None and overrides:
+        raise HoplabError("Give overrides or a config, not both. Pass the overrides to hoplab.compose.")
+    if config is not None:
+        check_config(config)
+        run = launch(Job(config, data=data))
+    else:
+        named = overrides if data is None or find_resume(overrides) else ("data=python", *overrides)
+        run = launch(plan(named, Library(), data))
+    if run and run.record.status == "interrupted":
+        raise KeyboardInterrupt if run.signal == signal.SIGINT else SystemExit(128 + run.signal)
+    return run
+
+
+def plan(overrides: Sequence[str], library: Library, data: Any = None) -> Job | Run:
+    if for_hydra := next(filter(is_for_hydra, overrides), None):
+        raise HoplabError(f"{for_hydra} has no effect on one run. Use out=FOLDER, or add -m for a launcher.")
+    if folder := find_resume(overrides):
+        resumed = resume_job(folder, overrides)
+        return resumed if isinstance(resumed, Run) else replace(resumed, data=data)
+    composer = Composer(library)
+    if undecided := config_without_task(overrides, composer):
+        load_training_code()
+        from hoplab.data.datamodule import natural_task
+        from hoplab.training.assemble import load_source
+
+        data = load_source(Job(undecided, data=data))
+        overrides = [*overrides, f"task={natural_task(data)}"]
+    config = composer.compose(overrides)
+    if config["search"]:
+        raise HoplabError("A search is many runs. Add -m.")
+    return Job(config, command_line([*library.arguments, *overrides]), data)
+
+
+def launch(planned: Job | Run) -> Run | None:
+    if isinstance(planned, Run):
+        run: Run | None = planned
+    else:
+        load_training_code()
+        from hoplab.launch.ranks import run_job
+
+        run = run_job(planned)
+    if run:
+        show_run(run)
+    return run

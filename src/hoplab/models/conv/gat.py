@@ -1,0 +1,37 @@
+"""Velickovic et al. (2018), "Graph attention networks"."""
+
+import torch
+from torch import Tensor, nn
+
+from hoplab.models.conv.attention import AttentionLayer
+from hoplab.models.projection import Projection
+from hoplab.ops import Adjacency, Features, edge_softmax, linear
+
+
+class GAT(AttentionLayer):
+    """Has the arguments, outputs and state dict of PyG's `GATConv`. Edge weights count as repeats."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        heads: int = 1,
+        concat: bool = True,
+        dropout: float = 0.0,
+        negative_slope: float = 0.2,
+    ) -> None:
+        super().__init__(out_channels, heads, concat, dropout, negative_slope)
+        self.lin = Projection(in_channels, heads * out_channels, bias=False, glorot=True)
+        self.att_src, self.att_dst = self.new_vectors(), self.new_vectors()
+        self.bias = nn.Parameter(torch.zeros(self.width))
+        self.is_plain = type(self) is GAT
+
+    def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
+        messages = self.lin(x)
+        return self.combine(messages, self.attention(messages, adjacency), adjacency)
+
+    def attention(self, messages: Tensor, adjacency: Adjacency) -> Tensor:
+        """The weight of each edge in each head."""
+        vectors = self.by_head(torch.cat([self.att_src, self.att_dst]))
+        source, target = linear(messages, vectors).chunk(2, dim=1)
+        return edge_softmax(adjacency, source, adjacency.of_targets(target), self.negative_slope)

@@ -1,0 +1,32 @@
+"""Xu et al. (2019), "How powerful are graph neural networks?"."""
+
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from hoplab.models.layer import Layer
+from hoplab.models.options import switch
+from hoplab.models.projection import Projection
+from hoplab.ops import Adjacency, Features
+
+
+class GIN(Layer):
+    """Has the outputs and state dict of PyG's `GINConv` around `Sequential(Linear, ReLU, Linear)`."""
+
+    eps: Tensor
+
+    def __init__(self, in_channels: int, out_channels: int, train_eps: bool = False) -> None:
+        super().__init__()
+        holder = nn.Parameter if switch("model.train_eps", train_eps) else nn.Buffer
+        self.eps = holder(torch.zeros(1))
+        self.nn = nn.Sequential(
+            Projection(in_channels, out_channels),
+            nn.ReLU(inplace=True),
+            nn.Linear(out_channels, out_channels),
+        )
+        self.is_plain = type(self) is GIN
+
+    def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
+        first, relu, second = self.nn
+        return second(relu(cast(Projection, first).aggregate(x, adjacency, own_weight=1 + self.eps)))

@@ -1,0 +1,31 @@
+"""An adjacency that reads its sources where they lie, in any order, so that they need no copy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from torch import Tensor
+
+from hoplab.ops.adjacency import Adjacency
+from hoplab.ops.matrix import Features, SparseMatrix, to_dense
+
+
+@dataclass(eq=False, kw_only=True)
+class IndexedAdjacency(Adjacency):
+    """Its targets are not its first sources, so only a layer that is `is_plain` can read it."""
+
+    own_rows: Tensor  # where each target lies among the sources
+
+    @classmethod
+    def of(cls, block: SparseMatrix, own_rows: Tensor) -> Self:
+        return cls(block.pattern, block.values, own_rows=own_rows)
+
+    def of_targets(self, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:
+        if isinstance(x, Tensor) and 2 * self.num_targets < x.shape[0]:
+            return function(self._own @ x)
+        return self._own @ function(x)
+
+    @cached_property
+    def _own(self) -> SparseMatrix:
+        return SparseMatrix.picking(self.own_rows, self.shape[1]).to(self.values.device)

@@ -1,0 +1,117 @@
+"""A sparse matrix that multiplies dense tensors, and the choice between sparse and dense features."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self, TypeVar, cast
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor
+
+from hoplab.ops.csr import CSR, check_size, host
+from hoplab.ops.product import weighted_sum
+
+# Past this density, or below this width, a dense product is as fast.
+MAX_SPARSE_DENSITY = 0.2
+MIN_SPARSE_WIDTH = 100
+
+
+@dataclass(eq=False)
+class SparseMatrix:
+    pattern: CSR
+    values: Tensor
+    _transposed_values: Tensor | None = field(default=None, init=False, repr=False)
+
+    @classmethod
+    def from_scipy(cls, matrix: scipy.sparse.sparray) -> Self:
+        """Convert any SciPy format, summing repeated entries."""
+        rows = scipy.sparse.csr_array(matrix)
+        rows.sum_duplicates()
+        check_size(rows.nnz)
+        ptr, col = torch.from_numpy(rows.indptr).int(), torch.from_numpy(rows.indices).int()
+        return cls(CSR(ptr, col, rows.shape[1]), torch.from_numpy(rows.data).float())
+
+    @classmethod
+    def of_ones(cls, pattern: CSR) -> Self:
+        return cls(pattern, torch.ones(len(pattern.col), device=pattern.col.device))
+
+    @classmethod
+    def picking(cls, rows: Tensor, count: int) -> Self:
+        """Times a matrix of `count` rows, it gives the chosen `rows`."""
+        return cls.of_ones(CSR.one_per_row(rows, count))
+
+    def to_scipy(self) -> scipy.sparse.csr_array:
+        arrays = (host(self.values), host(self.pattern.col), host(self.pattern.ptr))
+        return scipy.sparse.csr_array(arrays, self.shape)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pattern.num_rows, self.pattern.num_cols
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        return bool((self.values != 1).any())
+
+    @property
+    def scales_messages(self) -> bool:
+        """Whether the values matter, to the result or as something to take a gradient for."""
+        return self.values.requires_grad or self.is_weighted
+
+    def __matmul__(self, x: Tensor) -> Tensor:
+        return weighted_sum(self.pattern, self.values, x, self._transpose_values)
+
+    def __getitem__(self, rows: Tensor | slice) -> "SparseMatrix":
+        """Select rows by index, or the first ones by `[:count]`."""
+        if isinstance(rows, slice):
+            if rows.stop == self.shape[0]:
+                return self
+            ptr = self.pattern.ptr[: rows.stop + 1]
+            end = int(ptr[-1])
+            return SparseMatrix(CSR(ptr, self.pattern.col[:end], self.shape[1]), self.values[:end])
+        pattern, entries = self.pattern.select_rows(rows)
+        return SparseMatrix(pattern, self.values.index_select(0, entries))
+
+    def row_sums(self) -> Tensor:
+        return self.values.new_zeros(self.shape[0]).index_add_(0, self.pattern.row, self.values)
+
+    def scale_rows(self, factors: Tensor) -> Self:
+        return replace(self, values=self.values * factors.index_select(0, self.pattern.row))
+
+    def to(self, device: torch.device) -> Self:
+        if self.values.device == device:
+            return self
+        return replace(self, pattern=self.pattern.to(device), values=self.values.to(device))
+
+    def _transpose_values(self) -> Tensor:
+        if self._transposed_values is None:
+            self._transposed_values = self.values.detach().index_select(0, self.pattern.transposed[1])
+        return self._transposed_values
+
+
+Features = Tensor | SparseMatrix
+Rows = TypeVar("Rows", bound=Features)
+
+
+def first_rows(x: Rows, count: int) -> Rows:
+    """`x[:count]`, skipping the slice (and its costly gradient) when that is all of `x`."""
+    return x if x.shape[0] == count else cast(Rows, x[:count])
+
+
+def select_rows(x: Features, rows: Tensor) -> Features:
+    return x.index_select(0, rows.to(x.device)) if isinstance(x, Tensor) else x[rows]
+
+
+def compact(x: Features) -> Features:
+    """Store features in whichever form is faster to drop out and project."""
+    rows, width = x.shape
+    stored = len(x.values) if isinstance(x, SparseMatrix) else int(np.count_nonzero(host(x)))
+    if width < MIN_SPARSE_WIDTH or stored > MAX_SPARSE_DENSITY * rows * width:
+        return to_dense(x)
+    return x if isinstance(x, SparseMatrix) else SparseMatrix.from_scipy(scipy.sparse.csr_array(host(x)))
+
+
+def to_dense(x: Features) -> Tensor:
+    if isinstance(x, Tensor):
+        return x
+    return x.values.new_zeros(x.shape).index_put_((x.pattern.row, x.pattern.col), x.values, accumulate=True)

@@ -1,1 +1,0 @@
-"""Many runs: launching and searching. The parent process loads no torch."""

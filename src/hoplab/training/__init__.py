@@ -1,0 +1,1 @@
+"""From a config to a trained model: the Trainer, its callbacks, checkpoints and W&B."""

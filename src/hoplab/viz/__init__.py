@@ -1,0 +1,1 @@
+"""The report, plots and their pages."""
