@@ -3,23 +3,27 @@ defaults:
   - _self_
   - optimizer: adam
   - scheduler: null
+  # The defaults of the shipped task that a user's own task derives from.
+  - task@_global_: null
   - task: node
   - domain: general
   - data: digits
   - model: gcn
   - trainer: default
-  - optional preset: ${domain}/${task}-${model}
+  # It follows the domain, the task's class and the layer's class.
+  - preset: null
   - experiment: null
   - search: null
 
 seed: 0
 out: outputs
 resume: null
+init_from: null
 test: true
 threads: null
 check_memory: true
 
-# A model's file names its layer. Keys that it adds to these go to that layer.
+# A model's file names a layer or a whole model. Keys that it adds to these go to that class.
 model:
   name: ???
   _target_: ???
@@ -48,11 +52,18 @@ data:
   fanout: null
   normalize: false
   structure: identity
+  extra_features: null
+  edge_weight: null
   pre_transform: null
   transform: null
 
 task:
   metric: null
+  target: null
+  positive: null
+  class_weight: null
+  extra_losses: {}
+  extra_metrics: {}
 
 trainer:
   max_epochs: 500
@@ -75,6 +86,7 @@ trainer:
 early_stopping:
   patience: 100
   monitor: null
+  mode: null
 
 checkpoint:
   every_seconds: 10

@@ -10,6 +10,8 @@ from hoplab.models import GCN
 
 
 class Moody(GCN):
+    num_hops = 1
+
     def __init__(self, in_channels, out_channels, mood="fine"):
         super().__init__(in_channels, out_channels)
         self.mood = mood

@@ -1,6 +1,7 @@
 # Your own molecules: a table with a column of SMILES. docs/own-data.md describes each option.
 defaults:
   - _self_
+  - override /domain@_global_.domain: molecules
   - override /task@_global_.task: graph
 
 name: smiles

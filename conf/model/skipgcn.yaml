@@ -1,2 +1,2 @@
 name: skipgcn
-_target_: hoplab.models.conv.skip_gcn.SkipGCN
+_target_: hoplab.models.SkipGCN

@@ -1,3 +1,6 @@
 _target_: torch.optim.lr_scheduler.CosineAnnealingLR
-T_max: ${trainer.max_epochs}
+# null is the rest of training, after the warm-up.
+T_max: null
 eta_min: 0.0
+interval: epoch
+warmup: 0

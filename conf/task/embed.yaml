@@ -1,7 +1,7 @@
 # @package _global_
 task:
   name: embed
-  _target_: hoplab.tasks.embedding.EmbedTask
+  _target_: hoplab.tasks.EmbedTask
   objective: walk
   walk_length: 5
   walks_per_node: 1

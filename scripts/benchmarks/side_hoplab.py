@@ -24,21 +24,18 @@ def export(case: Case, models: list[str], folder: Path) -> None:
     load_training_code()
     import torch
 
-    from hoplab.ops import to_dense
     from hoplab.runs.job import Job
     from hoplab.training.assemble import build_task
 
     for model in models:
         task = build_task(Job(hoplab.compose(*case.shaped_for(model).overrides(model))))
-        torch.save(
-            {name: value.contiguous() for name, value in task.state_dict().items()}, folder / f"{model}.pt"
-        )
-    graph, split = task.problem.graph, task.problem.split
+        torch.save(task.state_dict(), folder / f"{model}.pt")
+    graph, split = task.datamodule.dataset.data, task.datamodule.split
     tensors = {
-        "x": to_dense(graph.x),
+        "x": graph.x.to_dense(),
         "edge_index": graph.edge_index,
         "y": graph.y,
-        "node_ptr": graph.node_ptr,
+        "node_ptr": getattr(graph, "ptr", None),
     }
     tensors |= {
         "train": split.train,

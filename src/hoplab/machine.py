@@ -9,7 +9,6 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
 import psutil
 
@@ -63,33 +62,10 @@ def load_training_code() -> None:
     _keep_freed_memory()
     gc.disable()
     try:
-        _import_torchmetrics()
-        import_module("hoplab.launch.ranks")
+        import_module("hoplab.training.execute")
     finally:
         gc.freeze()
         gc.enable()
-
-
-def _import_torchmetrics() -> None:
-    """It loads all of `scipy.signal`, a fifth of the start, only to see whether that has `hamming`."""
-    import_module("torch")
-    name = "scipy.signal"
-    stand_in = ModuleType(name)
-
-    def withdraw() -> None:
-        if sys.modules.get(name) is stand_in:
-            del sys.modules[name]
-
-    def load_after_all(attribute: str) -> object:
-        withdraw()
-        return getattr(import_module(name), attribute)
-
-    vars(stand_in).update(hamming=None, __file__=None, __getattr__=load_after_all)
-    sys.modules.setdefault(name, stand_in)
-    try:
-        import_module("torchmetrics")
-    finally:
-        withdraw()
 
 
 def _keep_freed_memory() -> None:

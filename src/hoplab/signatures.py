@@ -1,7 +1,8 @@
 """Calling what a config names, with errors in the config's own terms."""
 
 from collections.abc import Callable, Mapping
-from inspect import signature
+from functools import partial
+from inspect import Signature, signature
 from typing import Any, TypeVar
 
 from hoplab.errors import HoplabError, unknown
@@ -16,12 +17,12 @@ def call_with_options(
     offered: Mapping[str, Any] | None = None,
 ) -> T:
     """Call `function` with the user's `options`, and with those of `offered` that it has an argument for."""
-    parameters = signature(function).parameters.values()
+    parameters = _signature(function).parameters.values()
     named = {
         spec.name: spec for spec in parameters if spec.kind not in (spec.VAR_POSITIONAL, spec.VAR_KEYWORD)
     }
     filled = {name: value for name, value in (offered or {}).items() if name in named}
-    title = getattr(function, "__name__", group)
+    title = getattr(getattr(function, "func", function), "__name__", group)
     if not any(spec.kind is spec.VAR_KEYWORD for spec in parameters):
         for name in options:
             if name not in named:
@@ -32,3 +33,10 @@ def call_with_options(
         if spec.default is spec.empty and name not in arguments:
             raise HoplabError(f"{title} needs '{name}'. Add +{group}.{name}=VALUE.")
     return function(**arguments)
+
+
+def _signature(function: Callable[..., Any]) -> Signature:
+    """A class such as torchmetrics' `Accuracy` takes its arguments in `__new__`."""
+    if isinstance(function, type) and "__new__" in vars(function):
+        return signature(partial(function.__new__, function))
+    return signature(function)

@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
 import pytest
-from analysis.records import HOSTILE, write_run, write_seeds
+from compare.records import HOSTILE, write_run, write_seeds
 
 from hoplab import cli
 

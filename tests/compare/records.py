@@ -5,7 +5,7 @@ import itertools
 import json
 from pathlib import Path
 
-from hoplab.compare.collect import Run
+from hoplab.compare.collect import StoredRun
 from hoplab.runs.record import Record, write_history
 
 CONFIG = {
@@ -64,7 +64,7 @@ def make_record(model="gcn", seed=0, val=0.8, test=0.8, *, data="Cora", fold=Non
 
 
 def make_run(*arguments, **options):
-    return Run(Path(f"run-{next(_numbers)}"), make_record(*arguments, **options))
+    return StoredRun(Path(f"run-{next(_numbers)}"), make_record(*arguments, **options))
 
 
 def write_run(out, *arguments, history=None, **options):

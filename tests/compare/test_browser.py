@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from analysis.records import HOSTILE, write_run, write_seeds
+from compare.records import HOSTILE, write_run, write_seeds
 
 import hoplab
 from hoplab.compare.collect import collect

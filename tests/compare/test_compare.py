@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from analysis.records import HOSTILE, edit_record, write_run, write_seeds
+from compare.records import HOSTILE, edit_record, write_run, write_seeds
 from markdown_it import MarkdownIt
 from rich.console import Console
 

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from analysis.records import write_run
+from compare.records import write_run
 from wandb_server import WandbServer
 
 pytest.importorskip("wandb_workspaces", reason="needs the dashboard extra")

@@ -1,5 +1,5 @@
 import pytest
-from analysis.records import make_run
+from compare.records import make_run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats

@@ -8,7 +8,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-from analysis.records import write_run
+from compare.records import write_run
 from hypothesis import given
 from hypothesis import strategies as st
 

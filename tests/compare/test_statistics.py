@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from analysis.records import make_run
+from compare.records import make_run
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats

@@ -31,6 +31,7 @@ def test_every_shipped_config_composes_and_names_real_code(group, option):
 def test_every_preset_is_reached_and_sets_only_known_keys(preset):
     domain, _, rest = preset.partition("/")
     task, _, model = rest.partition("-")
+    model = model or "gcn"
     config = hoplab.compose(f"domain={domain}", f"task={task}", f"model={model}")
     plain = hoplab.compose(f"domain={domain}", f"task={task}", f"model={model}", "~preset")
     assert config != plain
@@ -98,13 +99,13 @@ COMPOSER = Composer(Library())
 def test_a_sweeps_shortcut_composes_what_hydra_does(epochs, model, hits):
     overrides = [
         f"model={model}",
-        "scheduler=cosine",
+        "early_stopping.patience=${trainer.max_epochs}",
         f"trainer.max_epochs={epochs}",
         "task=link",
         f"task.hits={hits}",
     ]
     config = COMPOSER.compose(overrides)
-    assert config["scheduler"]["T_max"] == epochs
+    assert config["early_stopping"]["patience"] == epochs
     if epochs % 5 == 0:
         assert config == hoplab.compose(*overrides)
 

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from hoplab.data import named
+from hoplab.data.datasets import named
 from hoplab.errors import HoplabError
 
 
@@ -86,7 +86,7 @@ def test_a_damaged_processed_copy_is_made_again(server, tmp_path):
 def test_an_edited_raw_file_is_not_served_from_the_cache(server, tmp_path):
     named.tu("TOY", server.url)
     (tmp_path / "cache/raw/TUDataset/TOY/raw/TOY_graph_labels.txt").write_text("0\n1\n2\n3\n" * 10)
-    assert named.tu("TOY", server.url).num_classes == 4
+    assert named.tu("TOY", server.url).target.width == 4
 
 
 def test_two_processes_prepare_one_set_at_once(server, cli):

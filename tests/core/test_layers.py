@@ -88,7 +88,7 @@ def test_attention_survives_huge_scores(graph, scale):
 @pytest.mark.parametrize("name", PAIRS)
 def test_our_weights_load_into_pyg(name):
     ours_type, theirs_type, width, options = PAIRS[name]
-    graph = communities(30, 100, FEATURES, 2)
+    graph = communities(30, 100, FEATURES, 2).data
     ours, theirs = ours_type(FEATURES, width, **options), theirs_type(FEATURES, width, **options)
     theirs.load_state_dict(ours.state_dict())
     torch.testing.assert_close(ours(graph.x, ours.connect(graph)), theirs(graph.x, graph.edge_index))
@@ -107,22 +107,8 @@ def test_no_tensor_has_a_feature_vector_per_edge(layer):
             )
             return result
 
-    graph = communities(200, 10_000, 32, 2)
+    graph = communities(200, 10_000, 32, 2).data
     adjacency = layer.connect(graph)
     with Spy():
         layer(graph.x.requires_grad_(), adjacency).sum().backward()
     assert max(sizes) < 3 * graph.num_edges  # one number per edge and head, not 32
-
-
-def test_fused_adam_steps_the_transposed_weight_correctly():
-    ours, theirs = twins("gcn narrowing")
-    graph = communities(30, 100, FEATURES, 2)
-    runs = [
-        (ours, ours.connect(graph), torch.optim.Adam(ours.parameters(), 0.1, weight_decay=0.1, fused=True)),
-        (theirs, graph.edge_index, torch.optim.Adam(theirs.parameters(), 0.1, weight_decay=0.1)),
-    ]
-    for layer, edges, optimizer in runs * 3:
-        optimizer.zero_grad()
-        layer(graph.x, edges).square().sum().backward()
-        optimizer.step()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("real_data")
 )
 def test_named_sets_have_their_published_sizes(overrides, items, edges, features, classes, public_folds):
     graph = load_source(Job(hoplab.compose(*overrides)))
-    assert (graph.num_items, graph.num_edges, graph.num_features, graph.num_classes) == (
+    assert (graph.num_items, graph.num_edges, graph.num_features, graph.target.width) == (
         items,
         edges,
         features,

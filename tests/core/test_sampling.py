@@ -4,19 +4,18 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from graphs import DEVICES, graphs
+from graphs import DEVICES, build_encoder, graphs, loader_for
 from hypothesis import given
 from hypothesis import strategies as st
 from runs_on_disk import history, weights
 from scipy.stats import chisquare
 
 import hoplab
-from hoplab.data.loaders.blocks import Slicer
-from hoplab.data.loaders.sampling import Sampling
+from hoplab.data.loaders.loader import Sampling
 from hoplab.errors import HoplabError
-from hoplab.ops import Adjacency, NeighbourSampler, pieces
+from hoplab.ops import Adjacency, NeighbourSampler, layerwise
 from hoplab.runs.job import Job
-from hoplab.training.assemble import build_encoder, build_task
+from hoplab.training.assemble import build_task
 
 MODELS = ["gcn", "gat", "sage", "mlp", "gin", "gatv2", "gcnii", "appnp", "skipgcn"]
 SMALL = ["data=generated-nodes", "data.num_nodes=300", "data.num_edges=3000"]
@@ -30,7 +29,7 @@ def global_edges(sources, block):
 @pytest.mark.parametrize("options", [[], ["model.jk=cat", "model.residual=true"]])
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_full_fanout_and_pieces_both_equal_the_whole_graph(model, options, device, monkeypatch):
-    monkeypatch.setattr(pieces, "ENTRIES_PER_CHUNK", 7)
+    monkeypatch.setattr(layerwise, "ENTRIES_PER_CHUNK", 7)
     config = hoplab.compose(f"model={model}", "model.hidden_channels=8", "model.num_layers=2", *options)[
         "model"
     ]
@@ -39,14 +38,12 @@ def test_a_full_fanout_and_pieces_both_equal_the_whole_graph(model, options, dev
     def check(graph, data):
         encoder = build_encoder(config, graph, 3).to(device).eval()
         fanout = [data.draw(st.sampled_from([-1, 12]))] * encoder.num_layers
-        slicer = Slicer(
-            graph, encoder, torch.empty(0, device=device).device, torch.float32, Sampling(4, fanout, 0)
-        )
+        loader = loader_for(graph, encoder, Sampling(4, fanout))
         nodes = torch.tensor(data.draw(st.lists(st.integers(0, graph.num_nodes - 1), unique=True))).long()
         whole, sampled, pieced = (
-            slicer.whole(),
-            slicer.sampled(nodes, np.random.default_rng(0)),
-            slicer.around(nodes, False),
+            loader.whole(),
+            loader.sampled(nodes, np.random.default_rng(0)),
+            loader.around(nodes, False),
         )
         with torch.no_grad():
             expected = encoder(whole.x, whole.blocks)[nodes]
@@ -71,7 +68,7 @@ def test_samples_are_real_distinct_edges_and_keep_loops_and_totals(graph, count,
     assert Counter(b for a, b in found if a != b) == {
         node: min(degree, count) for node, degree in degrees.items()
     }
-    torch.testing.assert_close(block.row_sums(), adjacency.row_sums())
+    torch.testing.assert_close(block.corrected.row_sums(), adjacency.row_sums())
 
 
 def test_every_subset_of_neighbours_is_equally_likely():
@@ -108,10 +105,10 @@ def test_a_link_batch_sends_no_message_along_its_own_links(monkeypatch, input_dr
         targets = {frozenset(pair) for pair in sources[batch.pairs[:, batch.y == 1]].T.tolist()}
         messages = {frozenset(edge) for edge in [*outermost, *global_edges(sources, blocks[1])]}
         assert messages and not targets & messages
-        totals = blocks[-1].row_sums()
+        totals = blocks[-1].corrected.row_sums()
         torch.testing.assert_close(totals, totals.round())  # a mean still, with nothing missing from it
         seen += targets
-    assert len(seen) == len(set(seen)) == task.problem.split.sizes["train"]
+    assert len(seen) == len(set(seen)) == task.datamodule.split.sizes["train"]
 
 
 @pytest.mark.parametrize("task", ["node", "link", "embed"])
@@ -132,7 +129,7 @@ def test_sampled_runs_learn_and_repeat(train, model, task):
 
 def test_a_sampled_run_predicts_what_the_whole_graph_gives(train):
     run = hoplab.load(train(*SMALL, "data.fanout=[2,2]").folder)
-    whole = run.task.slicer.whole()
+    whole = run.task.loader.whole()
     with torch.no_grad():
         torch.testing.assert_close(run.node_outputs(), run.task.encode(whole))
 
@@ -180,7 +177,7 @@ def test_ogb_sets_are_read_with_their_official_splits(train, tmp_path, monkeypat
         path = tmp_path / f"ogbn_{name}/{table}.csv.gz"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(gzip.compress("".join(f"{line}\n" for line in lines).encode()))
-    problem = build_task(Job(hoplab.compose(f"data=ogbn-{name}"))).problem
-    assert (problem.graph.num_edges, problem.graph.x[4].tolist()) == (60, pytest.approx([1.5, -0.1]))
+    problem = build_task(Job(hoplab.compose(f"data=ogbn-{name}"))).datamodule
+    assert (problem.dataset.num_edges, problem.dataset.data.x[4].tolist()) == (60, pytest.approx([1.5, -0.1]))
     assert (problem.split.val.tolist(), problem.split.test.tolist()) == ([0, 1, 2, 3], [4, 5, 6, 7, 8, 9])
     assert train(f"data=ogbn-{name}").record.split["train"] == 20

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from hoplab.ops import (
     SparseMatrix,
+    as_features,
     compact,
     dropout,
     elu_dropout_,
@@ -45,7 +46,7 @@ def test_fused_dropout_equals_its_two_steps(fused, activation, rows):
 
 
 def test_dropout_of_sparse_features_touches_only_stored_values():
-    x = compact(torch.eye(200))
+    x = as_features(compact(torch.eye(200)))
     dropped = to_dense(dropout(x, 0.5))
     assert isinstance(x, SparseMatrix)
     assert set(dropped.diagonal().tolist()) == {0.0, 2.0}

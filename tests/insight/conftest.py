@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import networkx as nx
 import pytest
-from analysis.records import HOSTILE
+from compare.records import HOSTILE
 
 import hoplab
 from hoplab import cli

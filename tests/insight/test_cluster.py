@@ -5,8 +5,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from graphs import graphs
-from hoplab.analysis.insight import clusters
+from graphs import dataset_of, graphs
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.datasets import make_blobs
@@ -14,6 +13,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, s
 from sklearn.preprocessing import normalize
 
 import hoplab
+from hoplab.inference import clusters
 from hoplab.inference.clusters import find_clusters, modularity
 
 
@@ -26,7 +26,7 @@ def test_modularity_is_that_of_networkx(graph, random):
         zip(*graph.edge_index.tolist(), graph.edge_weight.tolist(), strict=True)
     )
     groups = [set(np.flatnonzero(found == n).tolist()) for n in set(found)]
-    assert modularity(graph, found) == pytest.approx(nx.community.modularity(reference, groups))
+    assert modularity(dataset_of(graph), found) == pytest.approx(nx.community.modularity(reference, groups))
 
 
 @pytest.mark.parametrize("is_sampled", [False, True])
@@ -70,7 +70,7 @@ def test_the_printed_scores_are_those_of_the_written_clusters(command, nodes):
 
 def test_labels_have_no_say_in_the_clusters(nodes):
     run = hoplab.load(nodes)
-    unlabelled = replace(run, task=run.task.on(replace(run.training, graph=replace(run.graph, y=None))))
+    unlabelled = replace(run, task=run.task.on(replace(run.training, dataset=run.dataset.updated(y=None))))
     with_labels, without = run.cluster(max_k=5), unlabelled.cluster(max_k=5)
     pd.testing.assert_frame_equal(with_labels.table, without.table)
     assert list(without.scores) == ["silhouette", "modularity"]

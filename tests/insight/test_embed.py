@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from analysis.records import HOSTILE
+from compare.records import HOSTILE
 from torch_geometric.nn import APPNP, GCNConv, global_add_pool
 
 import hoplab
@@ -50,7 +50,7 @@ def test_multihop_gives_what_its_last_linear_map_reads(trained):
 
 def test_a_collection_gives_pooled_graphs(collection):
     run = hoplab.load(collection)
-    owner = torch.arange(45).repeat_interleave(run.graph.node_ptr.diff())
+    owner = torch.arange(45).repeat_interleave(run.graph.ptr.diff())
     np.testing.assert_allclose(run.embed(), global_add_pool(run.node_outputs(), owner), rtol=1e-4, atol=1e-5)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from graphs import graphs
+from graphs import graphs, make_graph
 from hypothesis import given, settings
 from insight.motifs import motif_auroc
 from torch_geometric.data import Data
@@ -12,7 +12,8 @@ from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 from torch_geometric.nn import GAT, GCN, GraphSAGE
 
 import hoplab
-from hoplab.data.graph import Graph
+from hoplab.data.dataset import Dataset
+from hoplab.data.targets import ClassTarget
 from hoplab.errors import HoplabError
 from hoplab.inference.attribution import log_odds
 from hoplab.inference.edge_masks import MaskedModel
@@ -66,12 +67,12 @@ def test_importances_are_integrated_gradients_of_pygs_own_layers(twins):
 
 @settings(max_examples=15)
 @given(graphs())
-def test_gates_act_as_pygs_masks_on_any_graph(twins, graph):
+def test_masks_act_as_pygs_masks_on_any_graph(twins, graph):
     run, model = twins
     edge_index = graph.edge_index.unique(dim=1)
     edge_index = edge_index[:, edge_index[0] != edge_index[1]]
     run = run.on(Data(graph.x, edge_index))
-    field = pose(run, 0, None, None, None).field
+    field = pose(run, {"node": 0}, None).field
     gated = MaskedModel(run.task.encoder, field, is_undirected=False)
     masks = torch.rand(9, 9, generator=torch.Generator().manual_seed(0))
     set_masks(gated, masks[*field.nodes[gated.edge_index]], gated.edge_index, apply_sigmoid=False)
@@ -88,7 +89,7 @@ def test_every_model_keeps_its_prediction_and_its_importances_add_up(trained, mo
     predicted = run.predict(ids=[3]).iloc[0]
     assert found.prediction == predicted.prediction
     assert list(found.probabilities.values()) == pytest.approx(list(predicted.filter(like="p_")), abs=1e-5)
-    gated = MaskedModel(run.task.encoder, pose(run, 3, None, None, None).field, is_undirected=True)
+    gated = MaskedModel(run.task.encoder, pose(run, {"node": 3}, None).field, is_undirected=True)
     odds = np.log(found.probabilities[found.target] / (1 - found.probabilities[found.target]))
     set_masks(gated, torch.zeros(len(found.edges)), gated.edge_index, apply_sigmoid=False)
     without_edges = log_odds(gated(gated.open_features, gated.edge_index), int(found.target)).item()
@@ -120,8 +121,8 @@ def test_sparse_features_get_the_importances_of_dense_ones(train):
     x = (torch.rand(30, 120, generator=torch.Generator().manual_seed(0)) < 0.04).float()
     ring = torch.stack([torch.arange(30), torch.arange(30).roll(1)])
     run = hoplab.load(train(data=Data(x, ring, y=torch.arange(30) % 2)))
-    dense = replace(run, task=run.task.on(replace(run.training, graph=replace(run.graph, x=x))))
-    assert not isinstance(run.graph.x, torch.Tensor)
+    dense = replace(run, task=run.task.on(replace(run.training, dataset=run.dataset.updated(x=x))))
+    assert run.graph.x.layout == torch.sparse_csr
     found = run.explain(node=5).features
     pd.testing.assert_frame_equal(found, dense.explain(node=5).features, atol=1e-5)
     assert set(found.feature) == {f"x[{n}]" for n in x[5:8].any(0).nonzero()[:, 0]}
@@ -131,7 +132,7 @@ def test_sparse_features_get_the_importances_of_dense_ones(train):
 def test_a_graph_is_explained_by_its_own_edges(trained, model):
     run = hoplab.load(trained(f"{GRAPHS} model={model}"))
     found = run.explain(graph=7)
-    start, end = run.graph.node_ptr[7:9]
+    start, end = run.graph.ptr[7:9]
     own = (
         run.graph.edge_index[:, (start <= run.graph.edge_index[0]) & (run.graph.edge_index[0] < end)] - start
     )
@@ -151,13 +152,11 @@ def test_a_link_and_its_absence_have_opposite_reasons(trained):
 
 def test_a_label_column_is_explained_alone(train, command):
     x = torch.randn(60, 2, generator=torch.Generator().manual_seed(0))
-    graph = Graph(
-        60, torch.empty(2, 0, dtype=torch.long), x, y=(x > 0).long(), class_names=list("abcd"),
-        label_columns={"first": ["a", "b"], "second": ["c", "d"]},
-    )  # fmt: skip
+    target = ClassTarget({"first": ["a", "b"], "second": ["c", "d"]})
+    graph = Dataset(make_graph(60, torch.empty(2, 0, dtype=torch.long), x, y=(x > 0).long()), target)
     folder = train("trainer.max_epochs=40", data=graph).folder
     run, node = hoplab.load(folder), int(x.abs().amin(1).argmax())
-    for n, label in enumerate(graph.label_columns):
+    for n, label in enumerate(target.columns):
         found = run.explain(node=node, label=label)
         assert found.prediction == run.predict(ids=[node])[f"prediction_{label}"][0]
         assert found.features.feature[0] == f"x[{n}]"

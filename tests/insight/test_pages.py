@@ -1,8 +1,8 @@
 """The pages as a reader meets them, in Chromium."""
 
 import pytest
-from analysis.records import HOSTILE
-from analysis.test_browser import browser, expect  # noqa: F401
+from compare.records import HOSTILE
+from compare.test_browser import browser, expect  # noqa: F401
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import torch
 import wandb
-from analysis.records import HOSTILE
-from graphs import graphs
+from compare.records import HOSTILE
+from graphs import dataset_of, graphs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -31,7 +31,7 @@ def page_data(path):
 @settings(max_examples=25)
 @given(graphs(), st.integers(1, 10))
 def test_any_graph_is_drawn_with_exactly_the_edges_among_its_sample(graph, limit):
-    scene = graph_scene(graph, limit, seed=0)
+    scene = graph_scene(dataset_of(graph), limit, seed=0)
     assert len(set(scene.items)) == min(limit, graph.num_nodes)
     assert ("sample" in scene.note) == (limit < graph.num_nodes)
     node_at = dict(zip(map(tuple, scene.xy), scene.items, strict=True))
@@ -95,7 +95,7 @@ def test_the_page_colours_each_point_as_the_run_has_it(command, nodes, tmp_path)
 def test_a_collection_is_a_gallery_of_whole_graphs(command, collection, tmp_path):
     command("plot", collection, "--view", "graph", "-k", 2, "-o", "a.html")
     (scene,) = page_data(tmp_path / "a.html")["scenes"]
-    sizes = hoplab.load(collection).graph.node_ptr.diff()
+    sizes = hoplab.load(collection).graph.ptr.diff()
     counts = torch.tensor(list(map(int, scene["ids"]))).bincount(minlength=45)
     assert "30 of 45 graphs" in scene["note"] and len(scene["captions"]) == 30
     assert ((counts == sizes) | (counts == 0)).all()

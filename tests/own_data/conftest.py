@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from hoplab.data.tables.user_files import files
+from hoplab.data.validation import check_dataset
 
 
 @pytest.fixture
@@ -18,7 +19,7 @@ def read(tmp_path):
                 options[name] = path = tmp_path / f"{name}.csv"
                 path.write_bytes(content.encode() if isinstance(content, str) else content)
         graph = files(**options)
-        graph.check()
+        check_dataset(graph)
         return graph
 
     return run

@@ -18,7 +18,7 @@ EDGE = "source,target\na,b\n"
 
 
 def features(graph, prefix=""):
-    return to_dense(graph.x)[:, [name.startswith(prefix) for name in graph.feature_names]].numpy()
+    return to_dense(graph.data.x)[:, [name.startswith(prefix) for name in graph.feature_names]].numpy()
 
 
 def test_encodings_match_scikit_learn(papers):
@@ -40,7 +40,7 @@ def test_labels_change_no_feature(papers):
     nodes = pd.read_csv(paths["nodes"])
     nodes.assign(topic=nodes["topic"].to_numpy()[::-1]).to_csv(paths["nodes"], index=False)
     after = files(**paths, label="topic")
-    assert to_dense(after.x).equal(to_dense(before.x))
+    assert after.data.x.to_dense().equal(before.data.x.to_dense())
     assert after.fingerprint != before.fingerprint
 
 
@@ -51,7 +51,7 @@ def test_ids_labels_splits_and_dates_are_no_features(read):
     ]
     nodes = "\n".join([",id,handle,class,Split,joined,score", *rows])
     assert read(EDGE, nodes).feature_names == ["score"]
-    assert read(EDGE, nodes, ignore="SCORE").x is None
+    assert read(EDGE, nodes, ignore="SCORE").data.x is None
     with pytest.raises(HoplabError, match="is no feature"):
         read(EDGE, nodes, features=["class"])
 
@@ -71,7 +71,14 @@ def test_gaps_get_the_mean_and_a_mark(read):
 
 
 @pytest.mark.parametrize(
-    "cells", [("1,200.5", "-3"), ("1.200,5", "\N{MINUS SIGN}3"), ("$1 200.50", "(3)"), ("1.2005E3", "-3.0")]
+    "cells",
+    [
+        ("1,200.5", "-3"),
+        ("1.200,5", "\N{MINUS SIGN}3"),
+        ("$1 200.50", "(3)"),
+        ("1.2005E3", "-3.0"),
+        ("1200.5", "3-"),
+    ],
 )
 def test_spellings_of_numbers(read, cells):
     graph = read(EDGE, "id\tsize\na\t{}\nb\t{}\n".format(*cells))
@@ -113,11 +120,13 @@ def test_matrices_follow_the_nodes(read, tmp_path):
 
 def test_edge_columns_become_attributes(read):
     graph = read("u,v,kind,km\nb,c,rail,30\na,b,road,10\n", edge_features=["kind", "km"])
-    by_edge = dict(zip(map(tuple, graph.edge_index.T.tolist()), graph.edge_attr.tolist(), strict=True))
+    by_edge = dict(
+        zip(map(tuple, graph.data.edge_index.T.tolist()), graph.data.edge_attr.tolist(), strict=True)
+    )
     assert by_edge == {(0, 1): [0, 1, -1], (1, 0): [0, 1, -1], (1, 2): [1, 0, 1], (2, 1): [1, 0, 1]}
 
 
 def test_spellings_of_a_class_are_one_class(read):
     graph = read(EDGE, "id,kind,grade\na,Cat,10\nb,cat,2.0\nc,Cat,2\nd,dog,NA\n", label=["kind", "grade"])
-    assert graph.label_columns == {"kind": ["Cat", "dog"], "grade": ["2", "10"]}
-    assert graph.y.tolist() == [[0, 1], [0, 0], [0, 0], [1, -1]]
+    assert graph.target.columns == {"kind": ["Cat", "dog"], "grade": ["2", "10"]}
+    assert graph.data.y.tolist() == [[0, 1], [0, 0], [0, 0], [1, -1]]

@@ -6,13 +6,14 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
+from graphs import make_graph
 from hypothesis import given
 from hypothesis import strategies as st
 
 import hoplab
 from hoplab import HoplabError
-from hoplab.data.datasets.sources import as_graph
-from hoplab.data.graph import Graph
+from hoplab.data.dataset import Dataset
+from hoplab.data.datasets.sources import as_dataset
 from hoplab.data.splits import STAGES, SplitPlan, split_items
 from hoplab.data.summary import homophily
 from hoplab.data.tables.folds import with_folds
@@ -24,10 +25,10 @@ def test_graph_files_match_networkx(tmp_path, suffix):
     club, path = nx.karate_club_graph(), tmp_path / f"club.{suffix}"
     getattr(nx, f"write_{suffix}")(club, path)
     graph = files(graph=path, label="Club")
-    dense = torch.zeros(34, 34).index_put_(tuple(graph.edge_index), graph.edge_weight)
+    dense = torch.zeros(34, 34).index_put_(tuple(graph.data.edge_index), graph.data.edge_weight)
     np.testing.assert_array_equal(dense, nx.to_numpy_array(club))
-    assert [graph.class_names[y] for y in graph.y] == [club.nodes[n]["club"] for n in club]
-    assert graph.fingerprint == as_graph(club, {"label": "club"}).fingerprint
+    assert [graph.target.class_names[y] for y in graph.data.y] == [club.nodes[n]["club"] for n in club]
+    assert graph.fingerprint == as_dataset(club, {"label": "club"}).fingerprint
     within, chance = homophily(graph)
     assert (within - chance) / (1 - chance) == pytest.approx(
         nx.attribute_assortativity_coefficient(club, "club")
@@ -35,15 +36,15 @@ def test_graph_files_match_networkx(tmp_path, suffix):
 
 
 def test_a_directed_networkx_graph_stays_directed():
-    assert as_graph(nx.DiGraph([("a", "b"), ("c", "b")])).edge_index.tolist() == [[0, 2], [1, 1]]
+    assert as_dataset(nx.DiGraph([("a", "b"), ("c", "b")])).data.edge_index.tolist() == [[0, 2], [1, 1]]
 
 
 def test_arrays(tmp_path):
     stages = {f"{stage}_mask": np.arange(4) == n for n, stage in enumerate(STAGES)}
     np.savez(tmp_path / "g.npz", edge_index=[[0, 1, 2], [1, 2, 0]], x=np.eye(4), y=[0, 1, 1, -1], **stages)
     graph = files(graph=tmp_path / "g.npz", directed=True)
-    assert graph.edge_index.tolist() == [[0, 1, 2], [1, 2, 0]]
-    assert graph.x.equal(torch.eye(4)) and graph.y.tolist() == [0, 1, 1, -1]
+    assert graph.data.edge_index.tolist() == [[0, 1, 2], [1, 2, 0]]
+    assert graph.data.x.equal(torch.eye(4)) and graph.data.y.tolist() == [0, 1, 1, -1]
     assert split_items(graph, SplitPlan()).test.tolist() == [2]
 
 
@@ -51,10 +52,12 @@ def test_a_collection_keeps_each_graphs_nodes_together(read):
     edges, labels = "graph_id,source,target\nB,1,2\nA,2,1\nB,2,3\n", "graph_id,label\nB,path\nA,pair\n"
     nodes = "graph_id,id,on\nA,1,1\nB,1,0\nB,2,1\nA,2,0\nB,3,0\n"
     graph = read(edges, nodes, labels, label="label", directed=True)
-    assert (graph.ids, graph.node_ptr.tolist(), graph.y.tolist()) == (["B", "A"], [0, 3, 5], [1, 0])
-    assert graph.edge_index.tolist() == [[0, 1, 4], [1, 2, 3]]
-    assert graph.x[:, 0].tolist() == [0, 1, 0, 1, 0]
-    assert read(edges, None, labels, label="label", directed=True).edge_index.equal(graph.edge_index)
+    assert (graph.ids, graph.ptr.tolist(), graph.data.y.tolist()) == (["B", "A"], [0, 3, 5], [1, 0])
+    assert graph.data.edge_index.tolist() == [[0, 1, 4], [1, 2, 3]]
+    assert graph.data.x[:, 0].tolist() == [0, 1, 0, 1, 0]
+    assert read(edges, None, labels, label="label", directed=True).data.edge_index.equal(
+        graph.data.edge_index
+    )
     with pytest.raises(HoplabError, match="joins the graphs 'A' and 'B'"):
         read("source,target\n1,2\n", "graph_id,id\nA,1\nB,2\n", labels, label="label")
 
@@ -117,7 +120,7 @@ def test_published_folds(train, real_data):
 def test_no_scaffold_is_in_two_stages(sizes, seed, folds, is_ordered):
     groups = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
     no_edges, y = torch.empty(2, 0, dtype=torch.long), groups % 2
-    graph = Graph(len(y), no_edges, y=y, class_names=["0", "1"], groups=groups, has_ordered_groups=is_ordered)
+    graph = Dataset(make_graph(len(y), no_edges, y=y), groups=groups, has_ordered_groups=is_ordered)
     split = split_items(graph, SplitPlan(seed=seed, folds=folds))
     assert sum(split.sizes.values()) == len(y)
     assert sum(len(groups[split[stage]].unique()) for stage in STAGES) == len(sizes)
@@ -128,9 +131,9 @@ def test_molecules(tmp_path):
     path = tmp_path / "m.csv"
     path.write_text("SMILES,toxic,sweet\nCC=O,1,\nnot one,0,0\nc1ccccc1O,0,1\nCc1ccccc1,,0\n")
     graph = smiles(path=path)
-    assert graph.ids == ["CC=O", "c1ccccc1O", "Cc1ccccc1"] and graph.node_ptr.tolist() == [0, 3, 10, 17]
-    assert graph.y.tolist() == [[1, -1], [0, 1], [-1, 0]]
-    assert graph.x[:, graph.feature_names.index("element=O")].nonzero().ravel().tolist() == [2, 9]
-    assert graph.edge_attr[:, :4].sum(0).tolist() == [6, 2, 0, 24]  # single, double, triple, aromatic
+    assert graph.ids == ["CC=O", "c1ccccc1O", "Cc1ccccc1"] and graph.ptr.tolist() == [0, 3, 10, 17]
+    assert graph.data.y.tolist() == [[1, -1], [0, 1], [-1, 0]]
+    assert graph.data.x[:, graph.feature_names.index("element=O")].nonzero().ravel().tolist() == [2, 9]
+    assert graph.data.edge_attr[:, :4].sum(0).tolist() == [6, 2, 0, 24]  # single, double, triple, aromatic
     assert graph.groups[0] != graph.groups[1] == graph.groups[2]
     assert "Left out 1 row with no valid SMILES, such as 'not one'." in graph.notes

@@ -14,7 +14,7 @@ import hoplab
 from hoplab import HoplabError
 from hoplab.cli import main
 from hoplab.cli.table_files import save_table
-from hoplab.compare import ranking
+from hoplab.inference import link_predictions as ranking
 
 
 def command(*arguments):
@@ -148,7 +148,7 @@ def test_runs_share_one_copy_of_the_data(papers, train_on):
         {"model": {"stack": "planted.Stack"}},
         {"model": {"_target_": "torch_geometric.nn.Sequential"}},
         {"model": {"act": "${oc.create:{_target_:planted.f}}"}},
-        {"task": {"_target_": "hoplab.tasks.task.Path"}},
+        {"task": {"_target_": "hoplab.tasks.task.nullcontext"}},
         {"data": {"transform": [{"_target_": "planted.f"}]}},
         {"data": {"_target_": "planted.f"}},
     ],

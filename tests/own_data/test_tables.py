@@ -19,10 +19,10 @@ NODES = "id,size,kind,label\n007,1.5,x,yes\n7,2.25,y,no\nNAN,,x,yes\nd,-4,y,no\n
 
 
 def links(graph):
-    weights = [1] * graph.num_edges if graph.edge_weight is None else graph.edge_weight.tolist()
+    weights = [1] * graph.num_edges if graph.data.edge_weight is None else graph.data.edge_weight.tolist()
     return {
         (graph.ids[a], graph.ids[b]): w
-        for (a, b), w in zip(graph.edge_index.T.tolist(), weights, strict=True)
+        for (a, b), w in zip(graph.data.edge_index.T.tolist(), weights, strict=True)
     }
 
 
@@ -56,7 +56,7 @@ def test_other_savings_give_the_same_graph(read, saving):
     clean, other = read(EDGES, NODES), read(SAVINGS[saving](EDGES), SAVINGS[saving](NODES))
     assert other.fingerprint == clean.fingerprint
     assert other.ids == ["007", "7", "NAN", "d", "e"]
-    assert other.class_names == ["no", "yes"] and other.y.tolist() == [1, 0, 1, 0, -1]
+    assert other.target.class_names == ["no", "yes"] and other.data.y.tolist() == [1, 0, 1, 0, -1]
     assert links(other)["7", "007"] == 1.5
 
 
@@ -66,7 +66,7 @@ def test_gzip_parquet_and_odd_file_names(read, tmp_path):
     duckdb.read_csv(str(tmp_path / "nodes.csv")).write_parquet(str(tmp_path / "nodes.parquet"))
     other = files(edges=tmp_path / "it's [1]*.csv.gz", nodes=tmp_path / "nodes.parquet")
     assert (other.ids, links(other)) == (clean.ids, links(clean))
-    assert other.x.equal(clean.x)
+    assert other.data.x.equal(clean.data.x)
 
 
 @pytest.mark.parametrize(
@@ -140,13 +140,13 @@ def test_the_options_settle_it(read):
     ghost = EDGES + "7,ghost,1\n"
     assert links(read(ghost, NODES, unknown="drop")) == links(read(EDGES, NODES))
     assert links(read(ghost, NODES, unknown="add"))["ghost", "7"] == 1
-    assert read(EDGES, NODES + "7,1,x,yes\n", repeated="first").y.tolist() == [1, 0, 1, 0, -1]
+    assert read(EDGES, NODES + "7,1,x,yes\n", repeated="first").data.y.tolist() == [1, 0, 1, 0, -1]
     assert links(read("u;v;weight\na;b;1,250\n", decimal="comma"))["a", "b"] == 1.25
     assert links(read("u;v;weight\na;b;1,250\n", decimal="point"))["a", "b"] == 1250
     assert read("ann,bob\ncy,di\n", header=False).ids == ["ann", "bob", "cy", "di"]
     assert set(links(read("a,b,c,d\n1,2,3,4\n", source="B", target=-1, directed=True))) == {("2", "4")}
     regions = "id,label\na,NA\nb,EU\nc,EU\nd,NA\n"
-    assert read("u,v\na,b\n", regions, missing=[]).class_names == ["EU", "NA"]
+    assert read("u,v\na,b\n", regions, missing=[]).target.class_names == ["EU", "NA"]
 
 
 def test_the_id_is_the_column_that_the_edges_use(read):

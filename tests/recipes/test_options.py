@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 import torch.nn.functional as F
-from graphs import graphs
+from graphs import build_encoder, graphs, loader_for
 from hypothesis import given, settings
 from runs_on_disk import history, weights
 from torch_geometric.nn import GCNConv
@@ -11,11 +11,10 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import to_dense_adj
 
 import hoplab
-from hoplab.data.loaders.blocks import Slicer
 from hoplab.data.loaders.epochs import Shard
 from hoplab.errors import HoplabError
 from hoplab.runs.job import Job
-from hoplab.training.assemble import build_encoder, build_task
+from hoplab.training.assemble import build_task
 
 SMALL = ["data=generated-nodes", "data.num_nodes=101", "data.num_edges=602", "data.num_classes=3"]
 CONSISTENT = ["task.consistency=0.7", "task.temperature=0.4", "task.passes=3"]
@@ -38,22 +37,24 @@ def gradients(loss, task):
 
 
 def outputs(encoder, graph, nodes=None):
-    slicer = Slicer(graph, encoder, torch.device("cpu"), torch.float32)
-    inputs = slicer.whole() if nodes is None else slicer.around(nodes, training=False)
+    loader = loader_for(graph, encoder)
+    inputs = loader.whole() if nodes is None else loader.around(nodes, training=False)
     return encoder(inputs.x, inputs.blocks)
 
 
 def test_consistency_adds_each_passs_distance_from_the_sharpened_mean():
     task = task_of(*CONSISTENT)
     (batch,) = task.batches("train")
-    logits, train = task(batch), task.problem.split.train
+    logits, train = task(batch), task.datamodule.split.train
     assert logits.shape == (3, 101, 3) and not torch.equal(logits[0], logits[1])
 
     passes = [part.softmax(1) for part in logits]
     powered = (sum(passes) / 3).detach() ** (1 / 0.4)
     target = powered / powered.sum(1, keepdim=True)
     apart = sum(((part - target) ** 2).sum(1).mean() for part in passes) / 3
-    labelled = sum(F.cross_entropy(part[: len(train)], task.problem.graph.y[train]) for part in logits) / 3
+    labelled = (
+        sum(F.cross_entropy(part[: len(train)], task.datamodule.dataset.data.y[train]) for part in logits) / 3
+    )
     losses = task.summed_loss(logits, batch.y) / batch.total, labelled + 0.7 * apart
     torch.testing.assert_close(*losses)
     torch.testing.assert_close(*(torch.autograd.grad(loss, logits) for loss in losses))
@@ -70,11 +71,11 @@ def test_the_weight_of_consistency_ramps_up_and_then_stays(monkeypatch):
 
 def test_consistency_puts_training_nodes_first_and_reads_no_other_label():
     task = task_of(*CONSISTENT, "model.dropout=0")
-    graph, train = task.problem.graph, task.problem.split.train
+    graph, train = task.datamodule.dataset, task.datamodule.split.train
     (batch,) = task.batches("train")
     torch.testing.assert_close(task(batch)[0, : len(train)], task.node_outputs()[train])
-    y = ((graph.y + 1) % 3).index_copy(0, train, graph.y[train])
-    relabelled = task.on(replace(task.problem, graph=replace(graph, y=y)))
+    y = ((graph.data.y + 1) % 3).index_copy(0, train, graph.data.y[train])
+    relabelled = task.on(replace(task.datamodule, dataset=graph.updated(y=y)))
     assert mean_loss(relabelled) == mean_loss(task)
 
 
@@ -91,7 +92,7 @@ def test_the_ranks_shares_add_up_to_the_whole_gradient(options, monkeypatch):
     task = task_of(*options, "model=multihop", "model.dropout=0")
     whole, shared = mean_loss(task), 0
     for rank in range(3):
-        monkeypatch.setattr(type(task), "share", Shard(rank, 3))
+        monkeypatch.setattr(type(task), "shard", Shard(rank, 3))
         shared += mean_loss(task)
     torch.testing.assert_close(shared, whole)
     torch.testing.assert_close(gradients(shared, task), gradients(whole, task))
@@ -178,6 +179,6 @@ def test_multihop_learns_each_task(train, options, metric):
         ("model=multihop model.node_dropout=1", "model.node_dropout=1 is not valid"),
     ],
 )
-def test_bad_options_are_refused(options, message):
+def test_bad_options_are_refused(train, options, message):
     with pytest.raises(HoplabError, match=message):
-        task_of(*options.split())
+        train(*SMALL, *options.split())

@@ -6,12 +6,13 @@ import sys
 import psutil
 import pytest
 import torch
+from graphs import loader_for
 from lightning_fabric.plugins.environments.lightning import find_free_network_port
 from runs_on_disk import history, is_alive, records, started, wait_for, weights
 
 import hoplab
-from hoplab.data.loaders.blocks import Slicer
-from hoplab.data.loaders.epochs import Shard, node_batches
+from hoplab.data.loaders.epochs import Shard
+from hoplab.data.loaders.items import ItemBatcher
 from hoplab.runs.job import Job
 from hoplab.training.assemble import build_task
 
@@ -67,9 +68,15 @@ def test_a_rank_computes_only_its_shares_receptive_field():
     task = build_task(
         Job(hoplab.compose("data=generated-nodes", "data.num_edges=2000", "data.labels_per_class=9"))
     )
-    slicer = Slicer(task.problem.graph, task.encoder, torch.device("cpu"), torch.float32)
+    loader = loader_for(task.datamodule.dataset, task.encoder)
     whole, *halves = (
-        next(iter(node_batches(slicer, task.problem.split.train, share, training=True)))
+        next(
+            iter(
+                ItemBatcher(loader, task.datamodule.labels, None, share).batches(
+                    task.datamodule.split.train, 0
+                )
+            )
+        )
         for share in (Shard(), Shard(0, 2), Shard(1, 2))
     )
     assert [len(half.y) for half in halves] == [23, 22]

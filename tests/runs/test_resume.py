@@ -11,9 +11,9 @@ from runs_on_disk import history, records, started, wait_for, weights
 import hoplab
 from hoplab.data.datasets.generated import communities
 from hoplab.errors import HoplabError
-from hoplab.runs import stopping
 from hoplab.runs.record import read_record, run_lock
 from hoplab.tasks import Task
+from hoplab.training import stopping
 
 
 def assert_same_run(folder, reference):

@@ -1,5 +1,6 @@
-"""Runs that a release stored open in every later one."""
+"""Runs that a release stored open in every later one. `expected.json` has what that release gave."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,9 +8,13 @@ import pytest
 from runs_on_disk import history
 
 import hoplab
+from hoplab.compare.collect import collect
+from hoplab.compare.leaderboard import compare
 from hoplab.runs.record import read_record
 
 STORED = Path(__file__).parent.parent / "stored"
+NAMES = sorted(path.name for path in STORED.glob("format-*"))
+EXPECTED = json.loads((STORED / "expected.json").read_text())
 
 
 @pytest.fixture
@@ -17,16 +22,38 @@ def out(tmp_path):
     return shutil.copytree(STORED, tmp_path / "outputs")
 
 
-@pytest.mark.parametrize("name", ["format-1-digits", "format-1-files"])
+@pytest.mark.parametrize("name", [name for name in NAMES if "embed" not in name])
 def test_a_stored_run_scores_as_it_did(out, name):
     scores, recorded = hoplab.load(out / name).evaluate()["test"], read_record(out / name).metrics
-    assert (scores["acc"], scores["loss"]) == pytest.approx(
-        (recorded["test/acc"], recorded["test/loss"]), abs=1e-5
+    del scores["count"]
+    assert scores == pytest.approx(
+        {key[5:]: value for key, value in recorded.items() if key[:5] == "test/"}, abs=1e-5
     )
 
 
-def test_stored_runs_are_listed_and_train_further(out):
-    assert len(hoplab.load_runs(out)) == len(list(STORED.glob("format-*")))
-    further = hoplab.train(f"resume={out / 'format-1-digits'}", "trainer.max_epochs=6")
-    assert history(further.folder)[:4] == history(out / "format-1-digits")
-    assert further.record.epochs == 6
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_stored_run_predicts_and_embeds_as_it_did(out, name):
+    run, expected = hoplab.load(out / name), EXPECTED[name]
+    assert run.embed().iloc[0].tolist() == pytest.approx(expected["first embedding"], abs=1e-4)
+    if "second prediction" in expected:
+        assert run.predict().iloc[1].to_dict() == pytest.approx(expected["second prediction"], abs=1e-5)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_stored_run_trains_further_as_it_would_have(out, name, monkeypatch):
+    if name.startswith("format-2"):  # a run of the present format reads its tables again
+        monkeypatch.chdir(out)
+    further = hoplab.train(f"resume={out / name}", "trainer.max_epochs=6")
+    further = hoplab.train(f"resume={further.folder}", "trainer.max_epochs=7")
+    rows = history(further.folder)
+    assert len(rows) == 7 and rows[:4] == history(out / name)
+    assert hoplab.load(further).record.format == 2
+    if name in EXPECTED:
+        assert rows[-1]["val/loss"] == pytest.approx(EXPECTED[name]["val/loss after 7 epochs"], abs=1e-5)
+
+
+def test_stored_runs_are_listed_and_share_a_board_with_new_ones(out, train):
+    assert len(hoplab.load_runs(out)) == len(NAMES)
+    train("model=sage")
+    (board,) = (board for board in compare(collect([out])).boards if board.title.startswith("digits"))
+    assert len(board.rows) == 2

@@ -7,8 +7,8 @@ from runs_on_disk import history, records, weights
 from torch_geometric.nn import GCNConv
 
 import hoplab
-from hoplab.data.convert import to_pyg
 from hoplab.data.datasets.generated import communities
+from hoplab.data.transforms import to_pyg
 from hoplab.errors import HoplabError
 from hoplab.runs.job import Job
 from hoplab.training.assemble import build_task
@@ -27,8 +27,8 @@ def test_the_default_command_trains_and_prints_only_its_own_lines(cli, tmp_path)
     lines = done.stdout.splitlines()
     assert done.stderr == ""
     assert lines[0].startswith("digits: 1,797 nodes") and lines[-1] == f"Run: outputs/{folder.name}"
-    assert len(lines) == 8 and "wandb sync outputs/wandb" in lines[-2]
-    assert (record["format"], record["status"], record["command"]) == (1, "finished", "hoplab train")
+    assert len(lines) == 9 and "wandb sync outputs/wandb" in lines[-2]
+    assert (record["format"], record["status"], record["command"]) == (2, "finished", "hoplab train")
     assert record["metrics"]["val/acc"] > 0.93
     assert record["split"]["train"] == 100
     assert sum(map(sum, record["confusion"]["matrix"])) == record["split"]["test"]
@@ -51,7 +51,7 @@ def test_one_seed_gives_one_result(train, task):
 
 def test_test_labels_change_no_weight(train):
     graph = with_public_split(communities(300, 2000))
-    scrambled = replace(graph, y=torch.where(graph.public_splits[0, 2], (graph.y + 1) % 5, graph.y))
+    scrambled = graph.updated(y=torch.where(graph.public_splits[0, 2], (graph.data.y + 1) % 5, graph.data.y))
     runs = [
         train("trainer.max_epochs=30", "early_stopping.patience=5", data=data) for data in (graph, scrambled)
     ]
@@ -73,8 +73,9 @@ def test_scores_come_from_the_best_epoch_and_last_ckpt_from_the_last(train):
     convs = torch.nn.ModuleList([GCNConv(32, 64), GCNConv(64, 5)])
     best = weights(run.folder, "best.ckpt")
     convs.load_state_dict({name.removeprefix("encoder.layers."): value for name, value in best.items()})
-    predicted = convs[1](convs[0](graph.x, graph.edge_index).relu(), graph.edge_index).argmax(1)
-    assert run.metrics["test/acc"] == (predicted == graph.y)[graph.public_splits[0, 2]].double().mean().item()
+    data = graph.data
+    predicted = convs[1](convs[0](data.x, data.edge_index).relu(), data.edge_index).argmax(1)
+    assert run.metrics["test/acc"] == (predicted == data.y)[graph.public_splits[0, 2]].double().mean().item()
 
 
 def test_patience_counts_validations(train):

@@ -4,14 +4,13 @@ import pytest
 import scipy.sparse
 import torch
 import torch_geometric.nn as pyg
-from graphs import FEATURES, graphs
+from graphs import FEATURES, graphs, make_graph
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 from torch.profiler import ProfilerActivity, profile
 
 from hoplab.data.datasets.generated import communities
-from hoplab.data.graph import Graph
 from hoplab.models import APPNP, GCNII, GIN, SAGE, APPNPEncoder, GATv2, GCNIIEncoder
 from hoplab.models.factory import LayerFactory
 from hoplab.ops import SparseMatrix
@@ -86,13 +85,13 @@ def test_a_weight_counts_as_repeats(name, graph):
 
 
 def test_gatv2_equals_pygs_over_several_chunks():
-    graph = communities(2000, 100_000, FEATURES, 2)
+    graph = communities(2000, 100_000, FEATURES, 2).data
     assert_twins_agree("gatv2 concatenated", graph, graph.edge_index)
 
 
 @pytest.mark.parametrize("name", PAIRS)
 def test_sparse_features_give_the_same_output(name):
-    layer, graph = twins(name)[0].float(), communities(30, 100, FEATURES, 2)
+    layer, graph = twins(name)[0].float(), communities(30, 100, FEATURES, 2).data
     sparse = SparseMatrix.from_scipy(scipy.sparse.csr_array(graph.x.numpy()))
     adjacency = layer.connect(graph)
     torch.testing.assert_close(layer(sparse, adjacency), layer(graph.x, adjacency), atol=1e-4, rtol=1e-4)
@@ -148,7 +147,7 @@ def test_the_lstm_equals_torchs_on_each_nodes_neighbours(graph):
 def test_the_lstm_trains_on_every_order_of_a_nodes_own_neighbours():
     torch.manual_seed(0)
     layer, x = SAGE(FEATURES, 3, "lstm", 4).double(), torch.randn(6, FEATURES).double()
-    adjacency = layer.connect(Graph(6, torch.tensor([[4, 5, 1, 2, 3], [0, 0, 5, 5, 5]])))
+    adjacency = layer.connect(make_graph(6, torch.tensor([[4, 5, 1, 2, 3], [0, 0, 5, 5, 5]])))
     orders = [[1, 2, 3], [1, 3, 2], [2, 1, 3], [2, 3, 1], [3, 1, 2], [3, 2, 1]]
     possible = torch.stack([torch_lstm(layer.lstm)(x[order])[0][-1] for order in orders])
     seen = torch.stack([layer.lstm(x, adjacency)[5] for _ in range(60)])
@@ -167,25 +166,23 @@ def largest_allocation(layer, graph):
     "layer", [GIN(32, 32), GATv2(32, 16, heads=2), SAGE(32, 32, "max"), SAGE(32, 32, "pool")]
 )
 def test_no_tensor_has_a_feature_vector_per_edge(layer):
-    graph = communities(1000, 100_000, 32, 2)
+    graph = communities(1000, 100_000, 32, 2).data
     assert 0 < largest_allocation(layer, graph) < 8 * graph.num_edges
 
 
 def test_a_hub_does_not_pad_the_other_nodes():
     star = torch.stack([torch.arange(1, 50), torch.zeros(49, dtype=torch.long)])
-    graph = Graph(1000, torch.cat([star, star.flip(0)], 1), torch.randn(1000, 8))
+    graph = make_graph(1000, torch.cat([star, star.flip(0)], 1), torch.randn(1000, 8))
     assert 0 < largest_allocation(SAGE(8, 8, "lstm"), graph) <= 1000 * 4 * 8
 
 
 @pytest.mark.parametrize("aggr", ["max", "lstm"])
 def test_edge_masks_get_gradients(aggr):
-    graph, layer = communities(8, 20, FEATURES, 2), SAGE(FEATURES, 3, aggr).double().eval()
+    graph, layer = communities(8, 20, FEATURES, 2).data, SAGE(FEATURES, 3, aggr).double().eval()
     adjacency, mask = layer.connect(graph), torch.rand(20, dtype=torch.float64, requires_grad=True)
-    assert torch.autograd.gradcheck(
-        lambda mask: layer(graph.x.double(), replace(adjacency, values=mask)), mask
-    )
+    assert torch.autograd.gradcheck(lambda mask: layer(graph.x.double(), replace(adjacency, mask=mask)), mask)
     assert (
-        layer(graph.x.double(), replace(adjacency, values=mask * 0))
+        layer(graph.x.double(), replace(adjacency, mask=mask * 0))
         .ne(layer(graph.x.double(), adjacency))
         .any()
     )

@@ -3,14 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from graphs import graphs
+from graphs import graphs, make_graph
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from runs_on_disk import history, weights
 
 import hoplab
 from hoplab.data.datasets.generated import communities
-from hoplab.data.graph import Graph
 from hoplab.data.splits import STAGES, Split
 from hoplab.data.walks import PairSampler, Walker, hold_out_nodes
 from hoplab.errors import HoplabError
@@ -90,8 +89,8 @@ def test_embeddings_find_the_communities(train, setting):
 def test_labels_do_not_affect_the_weights(train):
     graph, setting = communities(200, 1000), [*EMBED, "model.dropout=0.3", "trainer.max_epochs=15"]
     labelled = train(*setting, data=graph)
-    shuffled = train(*setting, "data.fold=3", data=replace(graph, y=graph.y.flip(0)))
-    unlabelled = train(*setting, data=replace(graph, y=None, class_names=[]))
+    shuffled = train(*setting, "data.fold=3", data=graph.updated(y=graph.data.y.flip(0)))
+    unlabelled = train(*setting, data=replace(graph.updated(y=None), target=None))
     for other in (shuffled, unlabelled):
         torch.testing.assert_close(
             *(weights(run.folder, "best.ckpt") for run in (labelled, other)), rtol=0, atol=0
@@ -132,7 +131,7 @@ def test_bad_options_are_refused(train, setting, message):
 
 def test_a_graph_without_edges_is_refused(train):
     with pytest.raises(HoplabError, match="only 0 nodes have a neighbour"):
-        train(*EMBED, data=Graph(5, torch.empty(2, 0, dtype=torch.long)))
+        train(*EMBED, data=make_graph(5, torch.empty(2, 0, dtype=torch.long)))
 
 
 def test_cora_reaches_its_scores(train, real_data):

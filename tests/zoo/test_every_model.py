@@ -1,23 +1,21 @@
 import re
 import shlex
 import sys
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import pytest
 import torch
-from graphs import graphs
+from graphs import build_encoder, changed, encode, graphs, loader_for
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hoplab
 from hoplab.data.datasets.generated_edges import coloured_edges
 from hoplab.data.features import with_features
-from hoplab.data.loaders.blocks import Slicer
 from hoplab.errors import HoplabError
 from hoplab.runs.job import Job
-from hoplab.training.assemble import build_encoder, build_task
+from hoplab.training.assemble import build_task
 
 ORDER_FREE = [
     *("gcn", "gat", "sage", "mlp", "gin", "gatv2", "appnp", "gcnii", "gn"),
@@ -37,16 +35,11 @@ def model_config(model):
 def build(model, graph):
     torch.manual_seed(0)
     encoder = build_encoder(model_config(model), graph, 3).double().eval()
-    return encoder, Slicer(graph, encoder, torch.device("cpu"), torch.float64)
-
-
-def encode(encoder, inputs):
-    out = encoder(inputs.x, inputs.blocks)
-    return out if inputs.rows is None else out[inputs.rows]
+    return encoder, loader_for(graph, encoder)
 
 
 def with_edge_features(graph):
-    return replace(graph, edge_attr=torch.randn(graph.num_edges, 2, generator=torch.manual_seed(0)))
+    return changed(graph, edge_attr=torch.randn(graph.num_edges, 2, generator=torch.manual_seed(0)))
 
 
 @pytest.mark.parametrize("model", ORDER_FREE)
@@ -55,19 +48,19 @@ def with_edge_features(graph):
 def test_renumbering_nodes_and_edges_only_reorders_the_outputs(model, graph):
     nodes, edges = torch.randperm(graph.num_nodes), torch.randperm(graph.num_edges)
     edge_index = nodes.argsort()[graph.edge_index[:, edges]]
-    renumbered = replace(graph, x=graph.x[nodes], edge_index=edge_index, edge_attr=graph.edge_attr[edges])
-    (encoder, slicer), (_, other) = build(model, graph), build(model, renumbered)
-    torch.testing.assert_close(encode(encoder, slicer.whole())[nodes], encode(encoder, other.whole()))
+    renumbered = changed(graph, x=graph.x[nodes], edge_index=edge_index, edge_attr=graph.edge_attr[edges])
+    (encoder, loader), (_, other) = build(model, graph), build(model, renumbered)
+    torch.testing.assert_close(encode(encoder, loader.whole())[nodes], encode(encoder, other.whole()))
 
 
 @pytest.mark.parametrize("model", MODELS)
 @few
 @given(ids=st.lists(st.integers(0, 7), min_size=2, max_size=5))
 def test_a_graphs_output_does_not_depend_on_its_batch(model, ids):
-    encoder, slicer = build(model, with_features(coloured_edges(8, 8), normalize=False))
-    alone = [encode(encoder, slicer.graphs(torch.tensor([index]))[0]) for index in ids]
-    in_collection = encode(encoder, slicer.whole()).split(slicer.graph.node_ptr.diff().tolist())
-    torch.testing.assert_close(encode(encoder, slicer.graphs(torch.tensor(ids))[0]), torch.cat(alone))
+    encoder, loader = build(model, with_features(coloured_edges(8, 8), normalize=False))
+    alone = [encode(encoder, loader.graphs(torch.tensor([index]))[0]) for index in ids]
+    in_collection = encode(encoder, loader.whole()).split(loader.dataset.ptr.diff().tolist())
+    torch.testing.assert_close(encode(encoder, loader.graphs(torch.tensor(ids))[0]), torch.cat(alone))
     torch.testing.assert_close([in_collection[index] for index in ids], alone)
 
 
@@ -75,9 +68,9 @@ def test_a_graphs_output_does_not_depend_on_its_batch(model, ids):
 @few
 @given(graph=graphs(max_nodes=14).map(with_edge_features), data=st.data())
 def test_the_receptive_field_gives_the_whole_graphs_outputs_and_gradients(model, graph, data):
-    encoder, slicer = build(model, graph)
+    encoder, loader = build(model, graph)
     nodes = torch.tensor(data.draw(st.lists(st.integers(0, graph.num_nodes - 1), unique=True))).long()
-    outs = encode(encoder, slicer.around(nodes, training=False)), encode(encoder, slicer.whole())[nodes]
+    outs = encode(encoder, loader.around(nodes, training=False)), encode(encoder, loader.whole())[nodes]
     torch.testing.assert_close(*outs)
     torch.testing.assert_close(
         *(torch.autograd.grad(out.square().sum(), encoder.parameters()) for out in outs)
@@ -86,9 +79,9 @@ def test_the_receptive_field_gives_the_whole_graphs_outputs_and_gradients(model,
 
 @pytest.mark.parametrize("model", NEW_MODELS)
 def test_an_empty_share_gives_every_parameter_a_gradient(model):
-    encoder, slicer = build(model, with_features(coloured_edges(8, 8), normalize=False))
+    encoder, loader = build(model, with_features(coloured_edges(8, 8), normalize=False))
     nothing = torch.empty(0, dtype=torch.long)
-    for inputs in (slicer.graphs(nothing)[0], slicer.around(nothing, training=True)):
+    for inputs in (loader.graphs(nothing)[0], loader.around(nothing, training=True)):
         gradients = torch.autograd.grad(encode(encoder.train(), inputs).sum(), encoder.parameters())
         assert not any(gradient.any() for gradient in gradients)
 
@@ -114,7 +107,7 @@ def test_each_model_learns_each_task(train, model, task):
 def test_mixed_precision_stays_close_to_full_precision(model):
     graph = with_features(coloured_edges(8, 8), normalize=False)
     encoder = build(model, graph)[0].float()
-    inputs = Slicer(graph, encoder, torch.device("cpu"), torch.float32).whole()
+    inputs = loader_for(graph, encoder).whole()
     with torch.autocast("cpu", torch.bfloat16):
         out = encode(encoder, inputs)
     assert all(part.isfinite().all() for part in torch.autograd.grad(out.sum(), encoder.parameters()))
@@ -128,6 +121,7 @@ def test_mixed_precision_stays_close_to_full_precision(model):
         ("sage model.aggr=pool model.aggr_channels=0", "model.aggr_channels=0 is not valid"),
         ("appnp model.K=0", "model.K=0 is not valid"),
         ("gcnii model.alpha=2", "Use a number from 0 to 1"),
+        ("gn model.edge_layers=-1", "model.edge_layers=-1 is not valid"),
         ("gin model.train_eps=maybe", "Use true or false"),
     ],
 )
@@ -163,7 +157,7 @@ def test_the_guides_pyg_layer_reads_edge_features(train):
 def test_the_guides_export_to_pyg_predicts_the_digits(train):
     scope = {"run": (run := train("model=gcn", "data=digits"))}
     exec(*guide_blocks("Loading weights into PyG"), scope)
-    problem = build_task(Job(run.record.config)).problem
-    graph, nodes = problem.graph, problem.split.test
+    problem = build_task(Job(run.record.config)).datamodule
+    graph, nodes = problem.dataset.data, problem.split.test
     predicted = scope["model"].eval()(graph.x, graph.edge_index).argmax(1)
     assert (predicted == graph.y)[nodes].float().mean().item() == pytest.approx(run.metrics["test/acc"])

@@ -1,13 +1,12 @@
-from dataclasses import replace
-
 import pytest
 import torch
-from graphs import FEATURES, graphs, side_by_side
+from graphs import FEATURES, changed, dataset_of, graphs, side_by_side
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from hoplab.errors import HoplabError
 from hoplab.models import GN, GNEncoder
+from hoplab.models.construction import DataFacts
 from hoplab.models.factory import LayerFactory
 
 WIDTH = 4
@@ -67,10 +66,13 @@ def plain_loop(encoder, options, graph):
 )
 def test_the_block_equals_a_loop_over_edges_and_nodes(members, options, edge_dim):
     torch.manual_seed(0)
-    members = [replace(member, edge_attr=torch.randn(member.num_edges, edge_dim)) for member in members]
+    members = [changed(member, edge_attr=torch.randn(member.num_edges, edge_dim)) for member in members]
     try:
         encoder = GNEncoder(
-            LayerFactory(GN, options, edge_dim), FEATURES, None, hidden_channels=WIDTH
+            LayerFactory(GN, options, DataFacts(dataset_of(members[0]))),
+            FEATURES,
+            None,
+            hidden_channels=WIDTH,
         ).double()
     except HoplabError:
         assume(False)
@@ -98,7 +100,6 @@ def test_only_the_block_reads_a_label_from_the_edges(train):
         ({"edge_to_node": None, "global_layers": 0}, "No update reads the new edges"),
         ({"edge_to_global": None, "node_to_global": None}, "global update has no input"),
         ({"edge_to_node": "min"}, "Choose from: sum, mean, max"),
-        ({"edge_layers": -1}, "model.edge_layers=-1 is not valid"),
     ],
 )
 def test_a_block_that_cannot_work_is_refused(options, message):

@@ -14,7 +14,7 @@ from hoplab.cli.run_options import (
     run_parser,
     write_table,
 )
-from hoplab.compare.formatting import plural
+from hoplab.console import counted
 from hoplab.destinations import TABLE_SUFFIXES
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def main(arguments: list[str]) -> int:
         }
         print(json.dumps(facts, indent=1))
     else:
-        print(*_summary(found, "graph" if run.graph.is_collection else "node", options.max_k), sep="\n")
+        print(*_summary(found, "graph" if run.embedded.is_collection else "node", options.max_k), sep="\n")
     return 0
 
 
@@ -62,7 +62,7 @@ def _summary(found: "Clustering", unit: str, max_k: int) -> list[str]:
     how = f", by the best silhouette for k from 2 to {max(found.silhouettes)}" if found.silhouettes else ""
     listed = ", ".join(f"{size:,}" for size in sizes[:_LISTED_SIZES])
     lines = [
-        f"{plural(len(sizes), 'cluster')} of {plural(sum(sizes), unit)}{how}",
+        f"{counted(len(sizes), 'cluster')} of {counted(sum(sizes), unit)}{how}",
         f"{'sizes':<12}{listed}{', ...' if len(sizes) > _LISTED_SIZES else ''}",
         *(f"{name:<12}{value:.4f}" for name, value in found.scores.items()),
     ]

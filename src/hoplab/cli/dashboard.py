@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from hoplab.cli.comparison_options import comparison_parser, read_comparison
-from hoplab.compare.collect import Run
+from hoplab.compare.collect import StoredRun
 from hoplab.compare.formatting import tally
 from hoplab.compare.rendering import print_skipped
 from hoplab.errors import HoplabError
@@ -33,9 +33,9 @@ def main(arguments: list[str]) -> int:
     entity = options.entity or _logged_to(runs, "entity")
 
     # W&B is slow to import, and --help should not wait for it.
-    from hoplab.viz.workspace import Target, save_dashboard
+    from hoplab.viz.workspace import Destination, save_dashboard
 
-    print(save_dashboard(comparison, Target(project, entity, options.name)))
+    print(save_dashboard(comparison, Destination(project, entity, options.name)))
     if offline := sum((run.record.wandb or {}).get("mode") == "offline" for run in runs):
         print(
             f"Logged offline: {offline} of the runs. Their curves appear after `wandb sync`.", file=sys.stderr
@@ -43,7 +43,7 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
-def _logged_to(runs: Sequence[Run], place: str) -> str | None:
+def _logged_to(runs: Sequence[StoredRun], place: str) -> str | None:
     names = sorted({str(name) for run in runs if (name := (run.record.wandb or {}).get(place))})
     if len(names) > 1:
         raise HoplabError(f"These runs were logged to {' and '.join(names)}. Choose one with --{place}.")

@@ -15,7 +15,7 @@ from hoplab.cli.run_options import (
     run_parser,
     write_table,
 )
-from hoplab.compare.formatting import printable
+from hoplab.console import printable
 from hoplab.destinations import FIGURE_SUFFIXES, PAGE_SUFFIXES, TABLE_SUFFIXES
 
 if TYPE_CHECKING:
@@ -31,13 +31,16 @@ _EXAMPLES = """\
 
 def main(arguments: list[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
-    ids = options.link or [options.graph if options.node is None else options.node]
+    ids = options.link or options.edge or [options.graph if options.node is None else options.node]
     # An id may hold anything, such as a slash.
     stem = "-".join("".join(c if c.isalnum() or c in "-." else "_" for c in name[:24]) for name in ids)
     outputs = options.output or [named_after_run(options, f"explain-{stem}.html")]
     check_outputs(options, outputs, [*PAGE_SUFFIXES, *FIGURE_SUFFIXES, *TABLE_SUFFIXES])
     run = open_run(options, labels="optional")
-    asked = {name: getattr(options, name) for name in ("node", "graph", "link", "target", "label", "method")}
+    asked = {
+        name: getattr(options, name)
+        for name in ("node", "graph", "edge", "link", "target", "label", "method")
+    }
     _present(run, run.explain(**asked), outputs, options)
     return 0
 
@@ -47,6 +50,7 @@ def _parser() -> ArgumentParser:
     subject = parser.add_mutually_exclusive_group(required=True)
     subject.add_argument("--node", metavar="ID", help="in a node run")
     subject.add_argument("--graph", metavar="ID", help="in a graph run")
+    subject.add_argument("--edge", nargs=2, metavar="ID", help="a source and a target, in an edge run")
     subject.add_argument("--link", nargs=2, metavar="ID", help="two nodes, in a link or embed run")
     formats = ".html, .png, .pdf or .svg, or all the ranks as .csv, .tsv or .parquet"
     add_output_option(parser, formats, "explain-ID.html", repeatable=True)
@@ -80,7 +84,7 @@ def _present(run: "Trained", found: "Explanation", outputs: list[Path], options:
         lines += [f"{value:>9.4f}  {name}" for name, value in zip(ranking.names, ranking.values, strict=True)]
     print(*map(printable, lines), sep="\n")
 
-    scenes, colouring = neighbourhood(run, found, label_column(run.training.graph, run.graph, options.label))
+    scenes, colouring = neighbourhood(run, found, label_column(run, options.label))
     for output in outputs:
         if output.suffix.lower() in TABLE_SUFFIXES:
             write_table(found.table, output)

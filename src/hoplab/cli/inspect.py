@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 
 from hoplab.cli.options import add_config_dir_option
+from hoplab.console import printable
 
 _EXAMPLES = """\
 examples:
@@ -34,5 +35,5 @@ def main(arguments: list[str]) -> int:
     from hoplab.runs.job import Job
     from hoplab.training.assemble import load_source
 
-    print(*inspection(load_source(Job(config)), config["data"]["name"]), sep="\n")
+    print(*map(printable, inspection(load_source(Job(config)), config["data"]["name"])), sep="\n")
     return 0

@@ -76,7 +76,7 @@ def _plot(run: "Trained", outputs: list[Path], options: Namespace) -> None:
 
     if options.wandb:
         require_wandb_run(run.record)
-    column = label_column(run.training.graph, run.graph, options.label)
+    column = label_column(run, options.label)
     points = unit_embeddings(run, options.layer)
     offered = Colourings(run, column, points, options.k, options.seed)
     names = [
@@ -87,10 +87,10 @@ def _plot(run: "Trained", outputs: list[Path], options: Namespace) -> None:
     scenes = []
     if options.view != "graph":
         scenes.append(
-            embedding_scene(run.graph, points, options.projection, options.max_points, options.seed)
+            embedding_scene(run.embedded, points, options.projection, options.max_points, options.seed)
         )
     if options.view != "embeddings":
-        scenes.append(graph_scene(run.graph, options.max_points, options.seed))
+        scenes.append(graph_scene(run.embedded, options.max_points, options.seed))
     for output in outputs:
         if is_page(output):
             write_page(output, "plot.html", run.record.name, run, scenes, colourings, label=column.name)

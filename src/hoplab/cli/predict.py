@@ -20,7 +20,9 @@ def main(arguments: list[str]) -> int:
         "-o", "--output", type=Path, metavar="FILE", help=".csv, .tsv or .parquet (default: print)"
     )
     parser.add_argument("--ids", nargs="+", metavar="ID", help="only these nodes or graphs")
-    parser.add_argument("--pairs", type=Path, metavar="FILE", help="link runs: score this table of pairs")
+    parser.add_argument(
+        "--pairs", type=Path, metavar="FILE", help="link and edge runs: score this table of pairs"
+    )
     parser.add_argument(
         "--top", type=int, metavar="K", help="link runs: new neighbours for each node (default: 10)"
     )

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from hoplab.cli.comparison_options import comparison_parser, read_comparison
 from hoplab.compare.collect import run_folders
-from hoplab.compare.formatting import printable, tally
+from hoplab.compare.formatting import tally
 from hoplab.compare.rendering import print_skipped
+from hoplab.console import printable
 from hoplab.destinations import write_output
 from hoplab.errors import HoplabError
 from hoplab.runs.record import HISTORY_FILE, RESULT_FILE

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from hoplab.console import printable
 from hoplab.data.tables.table_options import FILE_KEYS
 from hoplab.destinations import check_destination
 from hoplab.errors import HoplabError
@@ -124,20 +125,19 @@ def open_run(options: Namespace, labels: Literal["unread", "optional", "required
     from hoplab.machine import load_training_code
 
     given = data_options(options)
-    is_link = read_stored_record(options.run).config.get("task", {}).get("name") == "link"
+    is_link = read_stored_record(options.run).target.get("level") == "link"
     load_training_code()
-    from hoplab.data.summary import printable
     from hoplab.inference.trained import load
 
     own = load(options.run, options.trust)
-    wants_labels = labels == "required" or (labels == "optional" and own.graph.y is not None)
+    wants_labels = labels == "required" or (labels == "optional" and own.dataset.target is not None)
     try:
         run = own.on(with_labels=wants_labels and not is_link, **given)
     except HoplabError as error:
         if labels != "optional":
             raise
         run = own.on(**given)  # raises again if the labels were not the cause
-        print(*printable([f"No labels are used. {error}"]), file=sys.stderr)
+        print(printable(f"No labels are used. {error}"), file=sys.stderr)
     if not run.has_own_data:
-        print(*printable(run.task.problem.source.notes), sep="\n", file=sys.stderr)
+        print(*map(printable, run.task.datamodule.source.notes), sep="\n", file=sys.stderr)
     return run

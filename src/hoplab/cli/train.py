@@ -5,6 +5,7 @@ import textwrap
 
 from hoplab.cli.options import add_config_dir_option
 from hoplab.config.library import Library
+from hoplab.errors import HoplabError
 
 _EXAMPLES = """\
 examples:
@@ -23,18 +24,23 @@ examples:
 def main(arguments: list[str]) -> int:
     parser = _parser()
     options = parser.parse_intermixed_args(arguments)
-    library = Library(options.config_dir)
+    library = Library(options.config_dir, options.config_name.removesuffix(".yaml"))
     if options.help:
         print(parser.format_help(), _describe_groups(library), _EXAMPLES, sep="\n", end="")
         return 0
-    if options.cfg:
-        import yaml
+    if options.cfg or options.info:
+        from hoplab.config.showing import show_config, show_info
 
-        from hoplab.config.composing import compose
-
-        overrides = [text for text in options.overrides if text != "job"]  # Hydra's `--cfg job --resolve`
-        print(yaml.safe_dump(compose(*overrides, library=library), sort_keys=False), end="")
+        # Each flag may be followed by a word, as in Hydra's `--cfg job` and `--info defaults`.
+        words = [text for text in options.overrides if text.replace("-", "").isalpha()]
+        overrides = [text for text in options.overrides if text not in words]
+        if options.info:
+            show_info(next(iter(words), "all"), overrides, library)
+        else:
+            show_config(next(iter(words), "job"), options.package, overrides, library)
         return 0
+    if options.package:
+        raise HoplabError(f"--package chooses what --cfg prints. Write --cfg -p {options.package}.")
     if options.multirun:
         from hoplab.launch.multirun import multirun
 
@@ -60,6 +66,11 @@ def _parser() -> argparse.ArgumentParser:
         "-m", "--multirun", action="store_true", help="sweep over lists and ranges, or search"
     )
     parser.add_argument("-c", "--cfg", action="store_true", help="print the config and stop")
+    parser.add_argument("-p", "--package", metavar="KEY", help="with --cfg, print only this part")
+    parser.add_argument("-i", "--info", action="store_true", help="print how Hydra composes it, and stop")
+    parser.add_argument(
+        "-cn", "--config-name", default="config", metavar="NAME", help="start from your own NAME.yaml"
+    )
     parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)
     add_config_dir_option(parser)
     return parser

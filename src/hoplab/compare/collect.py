@@ -18,18 +18,22 @@ _FIELD_TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(["name", "group", "metric", "command", "device", "started"], (str,)),
     **dict.fromkeys(["error", "ended"], (str, NoneType)),
     **dict.fromkeys(["epochs", "parameters"], (int,)),
-    **dict.fromkeys(["config", "metrics", "split", "fingerprints", "seconds", "peak_memory_mb"], (dict,)),
+    **dict.fromkeys(
+        ["config", "metrics", "metric_info", "target", "split", "fingerprints", "seconds", "peak_memory_mb"],
+        (dict,),
+    ),
     **dict.fromkeys(["confusion", "search", "wandb"], (dict, NoneType)),
     "best_epoch": (int, NoneType),
 }
 _ENTRY_TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(["metrics", "seconds", "peak_memory_mb"], (int, float)),
     "fingerprints": (str,),
+    "metric_info": (dict,),
 }
 
 
 @dataclass(eq=False)
-class Run:
+class StoredRun:
     folder: Path
     record: Record
 
@@ -69,7 +73,7 @@ class Run:
 
 @dataclass
 class Collection:
-    runs: list[Run] = field(default_factory=list)
+    runs: list[StoredRun] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     """One sentence for each record or folder that could not be read."""
 
@@ -89,7 +93,7 @@ def collect(outs: Sequence[Path]) -> Collection:
         if fault := next(_faults(record), None):
             found.skipped.append(f"{folder / RESULT_FILE} is damaged ({fault}).")
         else:
-            found.runs.append(Run(folder, record))
+            found.runs.append(StoredRun(folder, record))
     return found
 
 

@@ -57,13 +57,18 @@ def show(setting: Setting, key: str) -> str:
 
 
 def _restates(key: str, settings: Sequence[Setting]) -> bool:
-    """A model's class and code come with its name, and so does an option that only some models have."""
-    section = "model" if key == "code" else key.partition(".")[0]
+    """A class and its code come with its name, and so does an option that only some classes have."""
+    if key == "code":
+        by_model = _grouped(settings, MODEL).values()
+        return not any(
+            _varies(key, same) for group in by_model for same in _grouped(group, "task.name").values()
+        )
+    section = key.partition(".")[0]
     name, target = f"{section}.name", f"{section}._target_"
     owner = name if any(name in setting for setting in settings) else target
     if key == owner or any(_varies(key, siblings) for siblings in _grouped(settings, owner).values()):
         return False
-    return key in ("code", target) or not _varies(key, [setting for setting in settings if key in setting])
+    return key == target or not _varies(key, [setting for setting in settings if key in setting])
 
 
 def _varies(key: str, settings: Sequence[Setting]) -> bool:

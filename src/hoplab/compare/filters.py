@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
-from hoplab.compare.collect import Run
+from hoplab.compare.collect import StoredRun
 from hoplab.errors import HoplabError
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -34,7 +34,7 @@ def is_number(value: object) -> bool:
     return type(value) in (int, float)
 
 
-def parse_condition(text: str, runs: Sequence[Run]) -> Condition:
+def parse_condition(text: str, runs: Sequence[StoredRun]) -> Condition:
     parts = _SYNTAX.fullmatch(text)
     if not parts:
         raise HoplabError(f"'{text}' is not a condition. Write one like model=gcn,gat or 'seed<5'.")
@@ -44,7 +44,7 @@ def parse_condition(text: str, runs: Sequence[Run]) -> Condition:
     return Condition(resolve_key(key, runs), relation, wanted)
 
 
-def resolve_key(key: str, runs: Sequence[Run]) -> str:
+def resolve_key(key: str, runs: Sequence[StoredRun]) -> str:
     """Check that some run has `key`. A group such as `model` stands for `model.name`."""
     for candidate in (f"{key}.name", key):
         if any(candidate in run.config for run in runs):
@@ -55,7 +55,7 @@ def resolve_key(key: str, runs: Sequence[Run]) -> str:
     raise HoplabError(f"No run has the config key '{key}'. {hint}")
 
 
-def matching(runs: Sequence[Run], texts: Sequence[str]) -> list[Run]:
+def matching(runs: Sequence[StoredRun], texts: Sequence[str]) -> list[StoredRun]:
     """Keep the runs that meet every condition, and explain when none does."""
     kept = list(runs)
     for text in texts:

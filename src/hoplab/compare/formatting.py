@@ -5,33 +5,35 @@ from collections.abc import Sequence
 from hoplab.compare.differences import MODEL
 from hoplab.compare.leaderboard import Board, Comparison, Row
 from hoplab.compare.statistics import ALPHA, MIN_REPEATS, Summary
+from hoplab.console import counted
+from hoplab.metric_info import MetricInfo
 
 _LONGEST_NAME = 36
 _NAMED_ROWS = 3
 _NAMED_SKIPS = 20
 
 
-def scale(metric: str) -> tuple[int, int]:
-    """The factor and the decimals that people read a metric with: percent, except for a loss."""
-    return (1, 4) if metric == "loss" else (100, 2)
+def scale(info: MetricInfo) -> tuple[int, int]:
+    """The factor and the decimals that people read a metric with."""
+    return (100, 2) if info.is_fraction else (1, 4)
 
 
-def number(value: float, metric: str, sign: str = "") -> str:
-    factor, decimals = scale(metric)
+def number(value: float, info: MetricInfo, sign: str = "") -> str:
+    factor, decimals = scale(info)
     return f"{value * factor:{sign}z.{decimals}f}"
 
 
-def mean_and_std(summary: Summary | None, metric: str) -> str:
+def mean_and_std(summary: Summary | None, info: MetricInfo) -> str:
     if summary is None:
         return ""
-    spread = "" if summary.std is None else f" ± {number(summary.std, metric)}"
-    return number(summary.mean, metric) + spread
+    spread = "" if summary.std is None else f" ± {number(summary.std, info)}"
+    return number(summary.mean, info) + spread
 
 
-def interval(summary: Summary | None, metric: str) -> str:
+def interval(summary: Summary | None, info: MetricInfo) -> str:
     if summary is None or summary.low is None or summary.high is None:
         return ""
-    return f"[{number(summary.low, metric)}, {number(summary.high, metric)}]"
+    return f"[{number(summary.low, info)}, {number(summary.high, info)}]"
 
 
 def repeats(row: Row) -> str:
@@ -42,17 +44,13 @@ def repeats(row: Row) -> str:
 def gap(row: Row, board: Board) -> str:
     if row is board.reference:
         return "ref"
-    return number(row.contrast.difference, board.metric, "+") if row.contrast else ""
+    return number(row.contrast.difference, board.info, "+") if row.contrast else ""
 
 
 def p_value(row: Row) -> str:
     if row.p is None:
         return ""
     return ("<0.001" if row.p < 0.001 else f"{row.p:.3f}") + ("*" if row.significant else "")
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def short_name(row: Row) -> str:
@@ -64,7 +62,7 @@ def verdict(board: Board) -> str:
     """The answer that the board gives, in a sentence or two."""
     name = short_name(board.reference)
     if board.study:
-        return f"The best of {plural(len(board.rows), 'finished trial')} on validation is {name}."
+        return f"The best of {counted(len(board.rows), 'finished trial')} on validation is {name}."
     others = [row for row in board.rows if row is not board.reference]
     if not others:
         return f"{name} is the only setting here, so there is nothing to test."
@@ -87,7 +85,7 @@ def verdict(board: Board) -> str:
 
 def notes(board: Board) -> list[str]:
     """What a reader must know to read the board rightly."""
-    unit = " in %" if scale(board.metric)[0] == 100 else ""
+    unit = " in %" if board.info.is_fraction else ""
     spread = ", mean ± standard deviation" if any(row.val.n > 1 for row in board.rows) else ""
     found = [f"Scores{unit}{spread}, ranked by validation."]
     if any(row.contrast for row in board.rows):
@@ -109,7 +107,7 @@ def notes(board: Board) -> list[str]:
 
 def tally(comparison: Comparison) -> str:
     counts = comparison.counts
-    ranked = f"{plural(counts.pop('ranked'), 'run')} ranked."
+    ranked = f"{counted(counts.pop('ranked'), 'run')} ranked."
     apart = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
     return f"{ranked} Not ranked: {apart}." if apart else ranked
 
@@ -120,15 +118,8 @@ def skips(skipped: Sequence[str]) -> list[str]:
     return [*named, f"Skipped {rest:,} more."] if rest else named
 
 
-def printable(text: str) -> str:
-    """Spell out line breaks and terminal escapes, so that a user's text stays on its line."""
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
 def _names(rows: Sequence[Row]) -> str:
     if len(rows) > _NAMED_ROWS:
-        return plural(len(rows), "setting")
+        return counted(len(rows), "setting")
     *first, last = map(short_name, rows)
     return f"{', '.join(first)} and {last}" if first else last

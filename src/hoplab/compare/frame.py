@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from hoplab.compare.collect import Run, collect, require_runs
+from hoplab.compare.collect import StoredRun, collect, require_runs
 from hoplab.config.keys import flatten
 
 _PLAIN_FIELDS = ("name", "group", "status", "metric", "epochs", "best_epoch", "parameters", "device")
@@ -30,7 +30,7 @@ def load_runs(*outs: str | os.PathLike[str]) -> pd.DataFrame:
     return frame
 
 
-def _columns(run: Run) -> dict[str, Any]:
+def _columns(run: StoredRun) -> dict[str, Any]:
     record = run.record
     own = {
         "folder": str(run.folder),

@@ -7,13 +7,14 @@ from math import comb
 from statistics import fmean
 from typing import Any, TypeVar
 
-from hoplab.compare.collect import Collection, Run
+from hoplab.compare.collect import Collection, StoredRun
 from hoplab.compare.differences import MODEL, differing_keys, labels, show
 from hoplab.compare.filters import matching
 from hoplab.compare.protocols import problem, titles
 from hoplab.compare.statistics import ALPHA, Contrast, Scores, Summary, contrast, holm, summarize
 from hoplab.config.keys import flatten, setting
 from hoplab.errors import unknown
+from hoplab.metric_info import MetricInfo
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -22,7 +23,7 @@ Key = TypeVar("Key", bound=Hashable)
 class Row:
     """One setting, with one finished run for each of its seeds and splits."""
 
-    runs: list[Run]
+    runs: list[StoredRun]
     setting: dict[str, Any]
     val: Summary
     test: Summary | None
@@ -56,8 +57,12 @@ class Board:
     study: str | None
 
     @property
+    def info(self) -> MetricInfo:
+        return self.reference.runs[0].record.info(self.metric)
+
+    @property
     def sign(self) -> int:
-        return _sign(self.metric)
+        return self.info.sign
 
     @property
     def reported(self) -> str:
@@ -79,12 +84,12 @@ class Board:
 @dataclass
 class Comparison:
     boards: list[Board]
-    unranked: list[tuple[Run, str]] = field(default_factory=list)
+    unranked: list[tuple[StoredRun, str]] = field(default_factory=list)
     """Runs that are in no row, each with the reason."""
     skipped: list[str] = field(default_factory=list)
 
     @property
-    def ranked(self) -> list[Run]:
+    def ranked(self) -> list[StoredRun]:
         return [run for board in self.boards for row in board.rows for run in row.runs]
 
     @property
@@ -119,19 +124,24 @@ def compare(
     return Comparison(boards, unranked, found.skipped)
 
 
-def _check_metric(metric: str, finished: Sequence[Run]) -> None:
+def _check_metric(metric: str, finished: Sequence[StoredRun]) -> None:
     names = {name for run in finished for name in run.record.metrics if name.startswith("val/")}
     if f"val/{metric}" not in names:
         raise unknown("metric", metric, sorted(name.removeprefix("val/") for name in names))
 
 
 def _board(
-    title: str, runs: list[Run], metric: str, baselines: set[Run], failures: dict[str, list[Run]]
+    title: str,
+    runs: list[StoredRun],
+    metric: str,
+    baselines: set[StoredRun],
+    failures: dict[str, list[StoredRun]],
 ) -> Board:
     groups = _group(runs, lambda run: (run.setting_key, run.code))
     rows = [_row(repeats, metric, failures.get(key, [])) for (key, _), repeats in groups.items()]
     # Test scores play no part, not even in a tie.
-    rows.sort(key=lambda row: (-_sign(metric) * row.val.mean, row.runs[0].setting_key, row.runs[0].code))
+    sign = runs[0].record.info(metric).sign
+    rows.sort(key=lambda row: (-sign * row.val.mean, row.runs[0].setting_key, row.runs[0].code))
     settings = [row.setting for row in rows]
     study = runs[0].study
     names = [f"trial {show(entry, 'trial')}" for entry in settings] if study else labels(settings)
@@ -151,7 +161,7 @@ def _board(
     return board
 
 
-def _row(repeats: list[Run], metric: str, failures: list[Run]) -> Row:
+def _row(repeats: list[StoredRun], metric: str, failures: list[StoredRun]) -> Row:
     val, test = f"val/{metric}", f"test/{metric}"
     # Of runs with one seed and split, the latest that was tested counts. Taking the best would flatter.
     by_age = sorted(repeats, key=lambda run: (run.score(test) is not None, run.record.started))
@@ -186,7 +196,7 @@ def _test_rows(board: Board, reference_was_fixed: bool) -> None:
         row.contrast = replace(raw, p=p)
 
 
-def _scores(runs: Iterable[Run], name: str) -> Scores:
+def _scores(runs: Iterable[StoredRun], name: str) -> Scores:
     scores = defaultdict(list)
     for run in runs:
         if (score := run.score(name)) is not None:
@@ -194,19 +204,14 @@ def _scores(runs: Iterable[Run], name: str) -> Scores:
     return scores
 
 
-def _overlap(runs: Sequence[Run], part: str) -> float:
+def _overlap(runs: Sequence[StoredRun], part: str) -> float:
     """The size of a split's `part` over that of the rest. Without sizes, assume the even split."""
     sizes = {name: fmean(run.record.split.get(name, 0) for run in runs) for name in ("train", "val", "test")}
     scored = sizes.pop(part)
     return scored / rest if scored and (rest := sum(sizes.values())) else 1.0
 
 
-def _sign(metric: str) -> int:
-    """1 where a higher score is better, and -1 where a lower one is."""
-    return -1 if metric == "loss" else 1
-
-
-def _group(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
+def _group(runs: Iterable[StoredRun], key: Callable[[StoredRun], Key]) -> dict[Key, list[StoredRun]]:
     groups = defaultdict(list)
     for run in runs:
         groups[key(run)].append(run)

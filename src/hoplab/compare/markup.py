@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.text import Text
 
 from hoplab.compare.differences import ABSENT
-from hoplab.compare.formatting import printable
-from hoplab.compare.text_tables import Table
+from hoplab.compare.text_tables import TextTable
+from hoplab.console import printable
 
 _GAP = "  "
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*_\[\]<>|~$&#!@]|:(?=//)|(?<=www)\.")
@@ -34,7 +34,7 @@ _LATEX_SPECIALS = str.maketrans(
 )
 
 
-def print_tables(tables: Sequence[Table], console: Console) -> None:
+def print_tables(tables: Sequence[TextTable], console: Console) -> None:
     for table in tables:
         title = Text(printable(table.title), "bold")
         notes = [Text(printable(note), "dim" if index else "") for index, note in enumerate(table.notes)]
@@ -42,7 +42,7 @@ def print_tables(tables: Sequence[Table], console: Console) -> None:
         console.print(*notes, "", sep="\n")
 
 
-def markdown(table: Table) -> str:
+def markdown(table: TextTable) -> str:
     header, *rows = _escaped(table, escape_markdown, "**{}**")
     rule = [":--" if column in table.setting_columns else "--:" for column in range(len(header))]
     grid = "\n".join(f"| {' | '.join(cells)} |" for cells in [header, rule, *rows])
@@ -51,7 +51,7 @@ def markdown(table: Table) -> str:
     )
 
 
-def latex(table: Table) -> str:
+def latex(table: TextTable) -> str:
     header, *rows = (
         f"    {' & '.join(cells)} \\\\" for cells in _escaped(table, escape_latex, r"\textbf{{{}}}")
     )
@@ -83,7 +83,7 @@ def escape_latex(text: str) -> str:
     return printable(text).translate(_LATEX_SPECIALS)
 
 
-def _escaped(table: Table, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+def _escaped(table: TextTable, escape: Callable[[str], str], bold: str) -> list[list[str]]:
     """The header, then the rows."""
     return [
         [
@@ -96,7 +96,7 @@ def _escaped(table: Table, escape: Callable[[str], str], bold: str) -> list[list
     ]
 
 
-def _terminal_lines(table: Table, width: int) -> Iterator[Text]:
+def _terminal_lines(table: TextTable, width: int) -> Iterator[Text]:
     """Aligned lines. Settings that do not fit go under their row, so that no number is ever cut."""
     header, *rows = grid = [[*map(printable, cells)] for cells in [table.header, *table.rows]]
     widths = [max(map(cell_len, cells)) for cells in zip(*grid, strict=True)]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from hoplab.compare.collect import Run
+from hoplab.compare.collect import StoredRun
 from hoplab.compare.differences import differing_keys, short_names, show
 from hoplab.config.keys import flatten, setting
 
@@ -17,17 +17,31 @@ _SPLIT_NAMES = {
 }
 
 
-def problem(run: Run, metric: str | None) -> tuple[str, ...]:
+def problem(run: StoredRun, metric: str | None) -> tuple[str, ...]:
     """Scores are comparable only where all of this is equal. A search's trials keep to themselves."""
     prints = run.record.fingerprints
     if "data" in prints and "protocol" in prints:
         data = prints["data"] + prints["protocol"]
     else:
         data = json.dumps(setting(run.record.config).get("data"), sort_keys=True)
-    return str(run.config.get("task.name")), data, metric or run.record.metric, run.study or ""
+    metric, target = metric or run.record.metric, run.record.target
+    # AUROC is the same for either of two classes, and so are the scores that have no positive class.
+    classes = (run.record.confusion or {}).get("classes")
+    is_symmetric = metric == "auroc" and (not isinstance(classes, list) or len(classes) == 2)
+    positive = None if is_symmetric or metric in ("acc", "f1", "loss") else target.get("positive")
+    # Each task's class has a loss of its own.
+    loss = (
+        [run.config.get(key) for key in ("task._target_", "task.class_weight")] if metric == "loss" else None
+    )
+    return _level(run), repr([target.get("kind"), positive, loss]), data, metric, run.study or ""
 
 
-def titles(problems: Sequence[Sequence[Run]]) -> list[str]:
+def _level(run: StoredRun) -> str:
+    """A subclass of a task has its parent's."""
+    return str(run.record.target.get("level") or run.config.get("task.name") or "")
+
+
+def titles(problems: Sequence[Sequence[StoredRun]]) -> list[str]:
     """A distinct title for the runs of each problem."""
     names = [_title(runs[0]) for runs in problems]
     namesakes = defaultdict(list)
@@ -39,14 +53,14 @@ def titles(problems: Sequence[Sequence[Run]]) -> list[str]:
     return names
 
 
-def _title(run: Run) -> str:
+def _title(run: StoredRun) -> str:
     kind = str(run.record.split.get("kind", ""))
     split = f"{run.record.split.get('folds')}-fold" if kind == "kfold" else _SPLIT_NAMES.get(kind, kind)
-    rest = [f"search {run.study}"] if run.study else [run.config.get("task.name"), split]
+    rest = [f"search {run.study}"] if run.study else [_level(run), split]
     return " · ".join(str(part) for part in [run.config.get("data.name"), *rest] if part) or "Runs"
 
 
-def _details(problems: Sequence[Sequence[Run]]) -> list[str]:
+def _details(problems: Sequence[Sequence[StoredRun]]) -> list[str]:
     details = _describe([_shared_config(runs) for runs in problems])
     if len(set(details)) == len(details):
         return details
@@ -62,9 +76,9 @@ def _describe(traits: Sequence[dict[str, Any]]) -> list[str]:
     return [", ".join(f"{names[key]}={show(entry, key)}" for key in shared) for entry in traits]
 
 
-def _shared_config(runs: Sequence[Run]) -> dict[str, Any]:
+def _shared_config(runs: Sequence[StoredRun]) -> dict[str, Any]:
     first = flatten(setting(runs[0].record.config))
-    return {"metric": runs[0].record.metric} | {
+    return {"metric": runs[0].record.metric, "kind": runs[0].record.target.get("kind")} | {
         key: value
         for key, value in first.items()
         if key.startswith(("data.", "task.")) and all(run.config.get(key) == value for run in runs)

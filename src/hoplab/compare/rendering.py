@@ -11,7 +11,8 @@ from rich.text import Text
 from hoplab.compare import exports, formatting, markup
 from hoplab.compare.collect import collect
 from hoplab.compare.leaderboard import Comparison, compare
-from hoplab.compare.text_tables import Pivot, Table, board_table, pivot_table
+from hoplab.compare.text_tables import Pivot, TextTable, board_table, pivot_table
+from hoplab.console import printable
 
 FORMATS = ("table", "json", "csv", "markdown", "latex")
 TERMINAL_ROWS = 20
@@ -30,12 +31,12 @@ def print_table(
 ) -> None:
     console = console or Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH)
     markup.print_tables(_tables(comparison, grid, TERMINAL_ROWS if top is None else top), console)
-    console.print(Text(formatting.printable(formatting.tally(comparison))), soft_wrap=True)
+    console.print(Text(printable(formatting.tally(comparison))), soft_wrap=True)
 
 
 def print_skipped(skipped: Sequence[str]) -> None:
     for line in formatting.skips(skipped):
-        print(formatting.printable(line), file=sys.stderr)
+        print(printable(line), file=sys.stderr)
 
 
 def render(comparison: Comparison, format: str, grid: Pivot | None = None, top: int | None = None) -> str:
@@ -55,9 +56,9 @@ def render(comparison: Comparison, format: str, grid: Pivot | None = None, top: 
     tables, tally = _tables(comparison, grid, top), formatting.tally(comparison)
     if format == "markdown":
         return "\n".join([*map(markup.markdown, tables), markup.escape_markdown(tally) + "\n"])
-    preamble = f"% Needs \\usepackage{{booktabs}}. {formatting.printable(tally)}\n"
+    preamble = f"% Needs \\usepackage{{booktabs}}. {printable(tally)}\n"
     return preamble + "\n".join(map(markup.latex, tables))
 
 
-def _tables(comparison: Comparison, grid: Pivot | None, top: int | None) -> list[Table]:
+def _tables(comparison: Comparison, grid: Pivot | None, top: int | None) -> list[TextTable]:
     return [pivot_table(grid)] if grid else [board_table(board, top) for board in comparison.boards]

@@ -7,10 +7,11 @@ from hoplab.compare import formatting
 from hoplab.compare.differences import ABSENT, cells, short_names
 from hoplab.compare.leaderboard import Board, Row
 from hoplab.compare.statistics import ALPHA
+from hoplab.console import counted
 
 
 @dataclass
-class Table:
+class TextTable:
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -20,7 +21,7 @@ class Table:
     notes: list[str]
 
 
-def board_table(board: Board, top: int | None = None) -> Table:
+def board_table(board: Board, top: int | None = None) -> TextTable:
     rows = board.top(top)
     metric = board.metric
     tested = any(row.contrast for row in rows)
@@ -28,9 +29,9 @@ def board_table(board: Board, top: int | None = None) -> Table:
     settings = list(zip(short_names(board.keys).values(), map(list, values), strict=True))
     scores = {
         "n": [formatting.repeats(row) for row in rows],
-        f"val {metric}": [formatting.mean_and_std(row.val, metric) for row in rows],
-        f"test {metric}": [formatting.mean_and_std(row.test, metric) for row in rows],
-        "95% CI": [formatting.interval(board.score(row), metric) for row in rows],
+        f"val {metric}": [formatting.mean_and_std(row.val, board.info) for row in rows],
+        f"test {metric}": [formatting.mean_and_std(row.test, board.info) for row in rows],
+        "95% CI": [formatting.interval(board.score(row), board.info) for row in rows],
         "Δ": [formatting.gap(row, board) if tested else "" for row in rows],
         "p": [formatting.p_value(row) for row in rows],
     }
@@ -42,7 +43,7 @@ def board_table(board: Board, top: int | None = None) -> Table:
     notes = [formatting.verdict(board), " ".join(formatting.notes(board))]
     if len(rows) < len(board.rows):
         notes.append(f"Showing {len(rows)} of {len(board.rows):,} rows; `hoplab compare --top 0` shows all.")
-    return Table(
+    return TextTable(
         board.title,
         header=[name for name, _ in columns],
         rows=[list(line) for line in zip(*(texts for _, texts in columns), strict=True)],
@@ -75,12 +76,12 @@ def pivot(boards: Sequence[Board], keys: Sequence[str]) -> Pivot:
     return Pivot(keys, columns, dict(sorted(lines.items(), key=lambda item: [*map(_natural, item[0])])))
 
 
-def pivot_table(grid: Pivot) -> Table:
+def pivot_table(grid: Pivot) -> TextTable:
     boards, lines = grid.boards, list(grid.cells.values())
     shown = [row for line in lines for row in line.values()]
     fewest, most = min(row.val.n for row in shown), max(row.val.n for row in shown)
-    runs = formatting.plural(most, "run") if fewest == most else f"{fewest} to {most} runs"
-    unit = " in %" if all(formatting.scale(board.metric)[0] == 100 for board in boards) else ""
+    runs = counted(most, "run") if fewest == most else f"{fewest} to {most} runs"
+    unit = " in %" if all(board.info.is_fraction for board in boards) else ""
     notes = [f"Scores{unit}, mean ± standard deviation of {runs}. Bold is best on validation."]
     if len(shown) < sum(len(board.rows) for board in boards):
         notes.append("Where several settings fit a cell, it holds the best on validation.")
@@ -89,7 +90,7 @@ def pivot_table(grid: Pivot) -> Table:
     if any(row.p is not None for row in shown):
         reference = "baseline" if any(board.has_baseline for board in boards) else "bold cell"
         notes.append(f"* differs from the column's {reference} (p < {ALPHA}, corrected for the whole table).")
-    return Table(
+    return TextTable(
         " · ".join(_shared_title(boards)) or "Scores by data set",
         header=[*short_names(grid.keys).values(), *_column_names(boards)],
         rows=[
@@ -113,7 +114,7 @@ def _pivot_cell(grid: Pivot, board: Board, row: Row | None) -> str:
     p = grid.p(row)
     mark = "*" if p is not None and p < ALPHA else ""
     return (
-        formatting.mean_and_std(summary, board.metric)
+        formatting.mean_and_std(summary, board.info)
         + mark
         + (f" ({row.failed} failed)" if row.failed else "")
     )

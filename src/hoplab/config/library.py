@@ -16,10 +16,12 @@ class Library:
     """The shipped folder, then the user's: `./conf` and any given with `--config-dir`."""
 
     extra: Sequence[Path] = ()
+    config_name: str = "config"
 
     @property
     def arguments(self) -> list[str]:
-        return [f"--config-dir={folder}" for folder in self.extra]
+        named = [f"--config-name={self.config_name}"] if self.config_name != "config" else []
+        return [*(f"--config-dir={folder}" for folder in self.extra), *named]
 
     @cached_property
     def user_folders(self) -> list[Path]:
@@ -30,6 +32,16 @@ class Library:
                 )
         folders = dict.fromkeys(folder.resolve() for folder in [*self.extra, Path("conf")] if folder.is_dir())
         return [folder for folder in folders if folder != SHIPPED]
+
+    @property
+    def primary_folder(self) -> Path:
+        """Where the config is that composing starts from."""
+        for folder in [SHIPPED, *self.user_folders]:
+            if (folder / f"{self.config_name}.yaml").is_file():
+                return folder
+        raise HoplabError(
+            f"There is no {self.config_name}.yaml in ./conf. Name its folder with --config-dir."
+        )
 
     @cached_property
     def groups(self) -> dict[str, list[str]]:

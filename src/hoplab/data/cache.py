@@ -10,7 +10,7 @@ import platformdirs
 import torch
 from filelock import FileLock
 
-from hoplab.data.graph import Graph
+from hoplab.data.dataset import Dataset
 from hoplab.data.stored import from_parts, to_parts
 from hoplab.errors import HoplabError
 from hoplab.files import atomic_path, remove_partial_files
@@ -48,8 +48,8 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def cached_graph(name: str, key: object, build: Callable[[], Graph], version: object = None) -> Graph:
-    """Return the stored graph, building it once. A new `version` replaces the old one under the same `key`.
+def cached_dataset(name: str, key: object, build: Callable[[], Dataset], version: object = None) -> Dataset:
+    """The stored data set, built once. A new `version` replaces the old one under the same `key`.
 
     The two together must cover all that `build` reads.
     """
@@ -58,17 +58,17 @@ def cached_graph(name: str, key: object, build: Callable[[], Graph], version: ob
     with locked(folder):
         with suppress(OSError, RuntimeError, EOFError, pickle.UnpicklingError):  # absent or damaged
             return _load(path)
-        graph = build()
+        dataset = build()
         for stale in folder.glob("*.pt"):
             stale.unlink()
-        _save(graph, path)
+        _save(dataset, path)
         return _load(path)  # mapped from the file, so features take memory only while they are read
 
 
-def _save(graph: Graph, path: Path) -> None:
+def _save(dataset: Dataset, path: Path) -> None:
     with atomic_path(path) as scratch, scratch.open("wb") as file:
-        torch.save(to_parts(graph), file)
+        torch.save(to_parts(dataset), file)
 
 
-def _load(path: Path) -> Graph:
+def _load(path: Path) -> Dataset:
     return from_parts(torch.load(path, weights_only=True, mmap=True))

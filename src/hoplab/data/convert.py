@@ -1,144 +1,253 @@
-"""Between PyG's objects and `Graph`. PyG is slow to import, so it loads only when it is needed."""
+"""From PyG's objects to a `Dataset`: one graph, a list or data set of them, or one list for each stage."""
 
-from collections.abc import Callable, Iterable, Sequence
+import copy
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor
+from torch_geometric.data import Batch, Data, HeteroData
+from torch_geometric.data.collate import collate
 
-from hoplab.data.graph import UNLABELLED, Graph, label_fields
+from hoplab.data.dataset import LABELLED_EDGE_KEYS, STANDARD_KEYS, Dataset, Level, Slices
+from hoplab.data.given_splits import by_stage, split_masks, stage_of
+from hoplab.data.splits import STAGES
+from hoplab.data.targets.guessing import read_tensor
+from hoplab.data.validation import check_dataset, check_edge_index
 from hoplab.errors import HoplabError
-from hoplab.ops import Features, SparseMatrix, compact, to_dense
+from hoplab.ops import compact
 
-_MASKS = ("train_mask", "val_mask", "test_mask")
+_EDGE_VALUES = ("edge_weight", "edge_attr")
 
 
-def from_pyg(source: Any, is_collection: bool = False) -> Graph:
-    """Convert a `Data`, or a data set or list of them. More than one makes a collection."""
-    from torch_geometric.data import Data, HeteroData
+def from_pyg(source: Any, kind: str | None = None) -> Dataset:
+    """`kind` is the kind of target, which by default is read from the labels."""
+    dataset = join_graphs(source)
+    if dataset.data.y is not None:
+        notes: list[str] = []
+        y, target = read_tensor(dataset.data.y, kind, notes)
+        dataset = replace(dataset.updated(y=y).noting(*notes), target=target)
+    return dataset
 
-    is_single = isinstance(source, Data | HeteroData) or not hasattr(source, "__getitem__")
+
+def join_graphs(source: Any, is_collection: bool = False) -> Dataset:
+    """As `from_pyg`, but `y` is left as it was given. More than one graph makes a collection."""
+    members, stages = _members(source)
+    notes: list[str] = []
+    has_adj_t = "adj_t" in members[0]
+    members = [_cleaned(member, notes) for member in members]
+    if is_collection or len(members) > 1:
+        data, slices = _collated(members)
+    else:
+        data, slices = members[0], {}
+    given = {key: data.pop(key) for key in data.keys() if stage_of(key)}  # noqa: SIM118
+    level = _place_labels(data, slices, notes)
+    if data.x is not None:
+        data.x = _stored_features(data.x)
+    own = (*STANDARD_KEYS, *LABELLED_EDGE_KEYS)
+    kept = {key: part for key, part in slices.items() if key in data and key not in own}
+    dataset = Dataset(data, None, level, kept, has_adj_t, notes=list(dict.fromkeys(notes)))
+    check_dataset(dataset)
+    return replace(dataset, public_splits=_public_splits(dataset, source, stages, given, slices))
+
+
+def _members(source: Any) -> tuple[list[Data], Tensor | None]:
+    """The graphs, and the stage of each if they came in parts."""
+    if isinstance(source, Mapping) or _is_parts(source):
+        names = STAGES if len(source) == len(STAGES) else ("train", "test")
+        parts = by_stage(source if isinstance(source, Mapping) else dict(zip(names, source, strict=True)))
+        lists = {stage: _members(parts[stage])[0] for stage in STAGES if stage in parts}
+        stages = [STAGES.index(stage) for stage, members in lists.items() for _ in members]
+        return [member for members in lists.values() for member in members], torch.tensor(stages)
+    if isinstance(source, Batch):
+        source = source.to_data_list()
+    is_single = isinstance(source, Data | HeteroData | str) or not hasattr(source, "__getitem__")
     members = [source] if is_single else [source[index] for index in range(len(source))]
-    if not members or not all(isinstance(member, Data) for member in members):
-        found = type(members[0]).__name__ if members else "nothing"
+    strangers = [type(member).__name__ for member in members if not isinstance(member, Data)]
+    if strangers or not members:
         raise HoplabError(
-            f"The data source gave {found}. It must give one or more homogeneous PyG Data objects."
+            f"The data source gave {next(iter(strangers), 'nothing')}. "
+            "It must give one or more homogeneous PyG Data objects."
         )
-
-    is_collection = is_collection or len(members) > 1
-    sizes = torch.tensor([0, *(member.num_nodes or 0 for member in members)])
-    node_ptr = sizes.cumsum(0)
-    no_edges = torch.empty(2, 0, dtype=torch.long)
-    edges = [no_edges if member.edge_index is None else member.edge_index.cpu() for member in members]
-    x, weight, attr, y = (_join(members, key) for key in ("x", "edge_weight", "edge_attr", "y"))
-    graph = Graph(
-        num_nodes=int(node_ptr[-1]),
-        edge_index=torch.cat([part + start for part, start in zip(edges, node_ptr, strict=False)], 1).long(),
-        x=None if x is None else _features(x),
-        edge_weight=None if weight is None else weight.float().reshape(-1),
-        edge_attr=None if attr is None else _columns(attr),
-        node_ptr=node_ptr if is_collection else None,
-        public_splits=None if is_collection else _public_splits(members[0]),
-    )
-    return _with_labels(graph, y)
+    return members, None
 
 
-def to_pyg(graph: Graph) -> list[Any]:
-    """One `Data` for each member, with its label and, for a single graph, its public splits."""
-    from torch_geometric.data import Data
-
-    x = None if graph.x is None else to_dense(graph.x)
-    whole = Data(x, graph.edge_index, graph.edge_attr, graph.y, edge_weight=graph.edge_weight)
-    if graph.node_ptr is None:
-        if graph.public_splits is not None:
-            whole.update(dict(zip(_MASKS, graph.public_splits.permute(1, 2, 0), strict=True)))
-        if x is None:
-            whole.num_nodes = graph.num_nodes
-        return [whole.clone()]
-
-    owner = torch.bucketize(graph.edge_index[0], graph.node_ptr[1:], right=True)
-    edge_groups = owner.argsort(stable=True).split(owner.bincount(minlength=graph.num_items).tolist())
-    bounds = graph.node_ptr.tolist()
-    return [
-        Data(
-            x=None if x is None else x[start:end].clone(),
-            edge_index=graph.edge_index[:, edges] - start,
-            edge_attr=None if graph.edge_attr is None else graph.edge_attr[edges],
-            edge_weight=None if graph.edge_weight is None else graph.edge_weight[edges],
-            y=None if graph.y is None else graph.y[index : index + 1].clone(),
-            num_nodes=end - start if x is None else None,
-        )
-        for index, (start, end, edges) in enumerate(zip(bounds, bounds[1:], edge_groups, strict=False))
-    ]
-
-
-def apply_transforms(graph: Graph, transforms: Sequence[Callable[[Any], Any]]) -> Graph:
-    """Run PyG transforms on each member, once."""
-    if not transforms:
-        return graph
-    members = to_pyg(graph)
-    for transform in transforms:
-        members = [transform(member) for member in members]
-    result = from_pyg(members, graph.is_collection)
-    if result.is_collection:
-        kept = ("public_splits", "groups", "has_ordered_groups")
-        result = replace(result, **{name: getattr(graph, name) for name in kept})
-    # Node transforms may drop nodes, after which the ids would name the wrong ones.
-    if result.num_items == graph.num_items:
-        result = replace(result, packed_ids=graph.packed_ids)
-    if graph.label_columns and result.y is not None and result.y.dim() == 2:
-        return replace(result, **label_fields(result.y, graph.label_columns))
+def _is_parts(source: Any) -> bool:
     return (
-        replace(result, class_names=graph.class_names) if result.num_classes <= graph.num_classes else result
+        isinstance(source, list | tuple)
+        and len(source) in (2, 3)
+        and all(hasattr(part, "__len__") and not isinstance(part, Data | HeteroData) for part in source)
     )
 
 
-def _join(members: Iterable[Any], key: str) -> Tensor | None:
-    parts = [member[key] if key in member else None for member in members]  # noqa: SIM401
-    if any(part is None for part in parts):
-        return None
-    tensors = [torch.atleast_1d(torch.as_tensor(part)).detach().cpu() for part in parts]
-    if len({tensor.shape[1:] for tensor in tensors}) > 1:
-        raise HoplabError(f"The graphs' {key} differ in width. Give all of them the same columns.")
-    return tensors[0] if len(tensors) == 1 else torch.cat(tensors)
+def _cleaned(given: Data, notes: list[str]) -> Data:
+    """A copy with plain CPU tensors, its edges in `edge_index`, and `num_nodes` set."""
+    data = copy.copy(given)
+    if "adj_t" in data:
+        _read_adj_t(data)
+    for key, value in list(data):
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
+            value = torch.as_tensor(value)
+        elif isinstance(value, list | tuple) and key in STANDARD_KEYS:
+            with suppress(ValueError, TypeError):
+                value = torch.as_tensor(value)
+        if isinstance(value, Tensor) and (value.layout == torch.strided or key == "x"):
+            data[key] = (value.as_tensor() if hasattr(value, "as_tensor") else value).detach().cpu()
+        elif key in STANDARD_KEYS and isinstance(value, Tensor | int | float):
+            data[key] = value.to_dense() if isinstance(value, Tensor) else torch.tensor([value])
+        elif key in STANDARD_KEYS:
+            raise HoplabError(f"The data's {key} is a {type(value).__name__}. Give a tensor of numbers.")
+        elif not stage_of(key) and not _is_plain_value(value):
+            notes.append(f"Left out {key}: only dense tensors, numbers, text and lists of those are kept.")
+            del data[key]
+    if "ptr" in data or "batch" in data:
+        raise HoplabError("The data has a batch or ptr of its own. Pass the list of its graphs.")
+    if data.edge_index is None:
+        data.edge_index = torch.empty(2, 0, dtype=torch.long)
+    for key in ("edge_index", "edge_label_index"):
+        if key in data:
+            data[key] = check_edge_index(key, data[key])
+    if data.edge_weight is not None:
+        data.edge_weight = data.edge_weight.float().reshape(-1)
+    data.num_nodes = int(data.num_nodes or 0)
+    return data
 
 
-def _columns(values: Tensor) -> Tensor:
-    return (values.unsqueeze(1) if values.dim() == 1 else values.flatten(1)).float().contiguous()
+def _is_plain_value(value: Any) -> bool:
+    try:
+        json.dumps(value)
+    except (TypeError, ValueError):
+        return False
+    return not isinstance(value, dict)
 
 
-def _features(x: Tensor) -> Features | None:
+def _read_adj_t(data: Data) -> None:
+    """The loaders build it again for each batch, so that it never holds an edge that was held out."""
+    adj_t = data.pop("adj_t")
+    if data.edge_index is not None:
+        return
+    entries = adj_t.to_sparse_coo() if isinstance(adj_t, Tensor) else adj_t.to_torch_sparse_coo_tensor()
+    entries = entries.coalesce()
+    data.edge_index, data.num_nodes, values = entries.indices().flip(0), entries.shape[0], entries.values()
+    if values.dim() > 1:
+        data.edge_attr = values
+    elif (values != 1).any():
+        data.edge_weight = values
+
+
+def _collated(members: Sequence[Data]) -> tuple[Data, dict[str, Slices]]:
+    keys = set(members[0].keys())
+    for position, member in enumerate(members):
+        if odd := sorted(keys.symmetric_difference(member.keys())):
+            raise HoplabError(
+                f"Only one of the graphs 0 and {position} has {odd[0]}. Give all graphs the same attributes; "
+                "a missing label is -1 or NaN."
+            )
+        for key in keys & {"edge_index", "edge_label_index"}:
+            if member[key].numel() and not 0 <= member[key].min() <= member[key].max() < member.num_nodes:
+                raise HoplabError(
+                    f"An edge of graph {position} names a node outside its 0 to {member.num_nodes - 1}. "
+                    f"Mend its {key}."
+                )
+        if member.x is not None and member.x.layout != torch.strided:
+            member.x = member.x.to_dense()
+    try:
+        joined, bounds, increments = collate(type(members[0]), list(members), increment=True, add_batch=False)
+    except (RuntimeError, TypeError) as error:
+        raise HoplabError(
+            f"The graphs' attributes differ in width or type ({error}). Give all of them the same columns."
+        ) from None
+    sizes = torch.tensor([0, *(member.num_nodes for member in members)])
+    data = Data(ptr=sizes.cumsum(0), num_nodes=int(sizes.sum()), **{key: joined[key] for key in bounds})
+    slices = {key: _slices(key, joined[key], bounds[key], increments[key], members[-1]) for key in bounds}
+    for key, counts in [("x", sizes[1:]), *((key, bounds["edge_index"].diff()) for key in _EDGE_VALUES)]:
+        if key in bounds and (wrong := (bounds[key].diff() != counts).nonzero()).numel():
+            unit = "node" if key == "x" else "edge"
+            raise HoplabError(f"The {key} of graph {int(wrong[0])} needs one row for each {unit}. Mend it.")
+    return data, slices
+
+
+def _slices(key: str, value: Any, bounds: Tensor, increments: Tensor | None, last: Data) -> Slices:
+    if not isinstance(value, Tensor):
+        return Slices(0, bounds)
+    dim = (last.__cat_dim__(key, last[key]) or 0) % value.dim()
+    step = torch.as_tensor(last.__inc__(key, last[key]))
+    if increments is None or not (increments.any() or step.any()):
+        return Slices(dim, bounds)
+    return Slices(dim, bounds, torch.cat([increments, increments[-1:] + step]))
+
+
+def _place_labels(data: Data, slices: dict[str, Slices], notes: list[str]) -> Level:
+    """Say what the labels are about. Labels of edges move to `y`, beside their `edge_label_index`."""
+    is_collection = "ptr" in data
+    if data.y is None and "edge_label" in data:
+        data.y, key = data.pop("edge_label"), "edge_label"
+    else:
+        key = "y"
+    if data.y is None or not data.y.numel():
+        data.y = None
+        return "graph" if is_collection else "node"
+    data.y = torch.atleast_1d(data.y)
+
+    def sizes(name: str, whole: int) -> Tensor:
+        return slices[name].ptr.diff() if is_collection else torch.tensor([whole])
+
+    rows = sizes(key, len(data.y))
+    nodes = data.ptr.diff() if is_collection else torch.tensor([data.num_nodes])
+    ends = "edge_label_index" if "edge_label_index" in data else "edge_index"
+    if key == "y" and is_collection and (rows == 1).all():
+        level: Level = "graph"
+    elif key == "y" and rows.equal(nodes):
+        level = "node"
+    elif rows.equal(sizes(ends, data[ends].shape[1])):
+        if ends == "edge_index":
+            data.edge_label_index, data.edge_label_attr = data.edge_index, data.edge_attr
+        return "edge"
+    elif key == "y" and is_collection and data.y.dim() == 1 and (rows == rows[0]).all():
+        data.y, level = data.y.view(len(rows), -1), "graph"
+    elif key == "y" and not is_collection and len(data.y) == 1:
+        notes.append(
+            "y is a label of the whole graph, and one graph is too few to learn from. It is not used."
+        )
+        data.y, level = None, "node"
+    else:
+        raise HoplabError(
+            f"The data's {key} has {len(data.y):,} rows. It needs one for each of the {data.num_nodes:,} "
+            f"nodes, the {data[ends].shape[1]:,} edges or the {len(rows):,} graphs."
+        )
+    if data.pop("edge_label_index", None) is not None:
+        notes.append("y is the label, so edge_label_index is not used. To predict edge_label, remove y.")
+    return level
+
+
+def _stored_features(x: Tensor) -> Tensor | None:
     if x.layout != torch.strided:
         x = x.to_sparse_coo().coalesce()
         entries = (x.values().float().numpy(), tuple(x.indices().numpy()))
-        return compact(SparseMatrix.from_scipy(scipy.sparse.coo_array(entries, tuple(x.shape))))
-    return compact(_columns(x)) if x.numel() else None
-
-
-def _public_splits(data: Any) -> Tensor | None:
-    if not all(mask in data for mask in _MASKS):
+        return compact(scipy.sparse.coo_array(entries, tuple(x.shape)))
+    if not x.numel():
         return None
-    masks = torch.broadcast_tensors(*(data[mask].bool().reshape(data.num_nodes, -1) for mask in _MASKS))
-    return torch.stack(masks).permute(2, 0, 1).contiguous()
+    return compact(x.contiguous()) if x.dtype == torch.float32 and x.dim() == 2 else x
 
 
-def _with_labels(graph: Graph, y: Tensor | None) -> Graph:
-    """Keep `y` if it gives each item classes. Other targets are left out: links need none."""
-    if (
-        y is None
-        or not y.numel()
-        or (y.numel() != graph.num_items and (y.dim() != 2 or len(y) != graph.num_items))
-    ):
-        return graph
-    y = y.reshape(graph.num_items, -1)
-    if y.is_floating_point():
-        y = y.nan_to_num(UNLABELLED)
-        if (y != y.round()).any():
-            return graph
-    y = y.long().clamp(min=UNLABELLED)
-    fewest = 2 if y.shape[1] > 1 else 0
-    counts = (y.amax(0) + 1).clamp(min=fewest).tolist()
-    classes = {f"y{n}": [str(label) for label in range(count)] for n, count in enumerate(counts)}
-    return replace(graph, **label_fields(y, classes))
+def _public_splits(
+    dataset: Dataset, source: Any, stages: Tensor | None, given: dict[str, Any], slices: dict[str, Slices]
+) -> Tensor | None:
+    """Parts and `get_idx_split` divide a collection by graphs. Masks divide the items."""
+    if stages is not None:
+        return (stages[dataset.owners] == torch.arange(len(STAGES)).unsqueeze(1)).unsqueeze(0)
+    if hasattr(source, "get_idx_split"):
+        if not dataset.is_collection:
+            return split_masks(source.get_idx_split(), dataset.num_items, dataset.level)
+        return split_masks(source.get_idx_split(), dataset.num_graphs, "graph")[:, :, dataset.owners]
+    if not given or dataset.data.y is None:
+        return None
+    for key, part in given.items():
+        if dataset.is_collection and slices[key].inc is None and part.dtype != torch.bool and part.max() > 1:
+            raise HoplabError(f"In a list of graphs, {key} must be a mask. Give one entry for each item.")
+    return split_masks(given, dataset.num_items, dataset.level)

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hoplab.data.graph import Graph
+from hoplab.data.dataset import LABEL_KEYS, Dataset
+from hoplab.data.selection import select_edges
 from hoplab.data.splits import DEFAULT_FOLDS, Split, SplitPlan, cut
 from hoplab.errors import HoplabError
 from hoplab.hashing import digest
@@ -59,14 +60,14 @@ class LinkSplit(Split):
         return digest(super().fingerprint, self.val_negatives, self.test_negatives)
 
 
-def split_links(graph: Graph, plan: SplitPlan) -> tuple[Graph, LinkSplit]:
+def split_links(dataset: Dataset, plan: SplitPlan) -> tuple[Dataset, LinkSplit]:
     """Return the graph that messages may use, which has only the training links, and the split."""
     if plan.folds:
         raise HoplabError(
             "data.folds does not apply to links. Use data.fractions, and data.fold for a new draw."
         )
-    rng, num_nodes = plan.generator(), graph.num_nodes
-    edge_keys = _to_keys(graph.edge_index.numpy(), num_nodes)
+    rng, num_nodes = plan.generator(), dataset.num_nodes
+    edge_keys = _to_keys(dataset.data.edge_index.numpy(), num_nodes)
     links = _distinct(edge_keys[edge_keys >= 0])
     fractions = [float(share) for share in plan.fractions or DEFAULT_FRACTIONS]
     train, val, test = (np.sort(part) for part in cut(rng.permutation(links), fractions))
@@ -91,13 +92,10 @@ def split_links(graph: Graph, plan: SplitPlan) -> tuple[Graph, LinkSplit]:
         sampler=sampler,
     )
     kept = torch.from_numpy((edge_keys < 0) | _contains(train, edge_keys))
-    training_graph = replace(
-        graph,
-        edge_index=graph.edge_index[:, kept],
-        edge_weight=None if graph.edge_weight is None else graph.edge_weight[kept],
-        edge_attr=None if graph.edge_attr is None else graph.edge_attr[kept],
-    )
-    return training_graph, split
+    if dataset.level == "edge":  # the labelled edges would give the held-out links away
+        unlabelled = dataset.updated(**dict.fromkeys(LABEL_KEYS))
+        dataset = replace(unlabelled, target=None, level="node", public_splits=None)
+    return replace(dataset, data=select_edges(dataset.data, kept)), split
 
 
 def to_pairs(keys: np.ndarray, num_nodes: int) -> Tensor:

@@ -1,13 +1,13 @@
 """Dividing labelled nodes or graphs into training, validation and test items."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hoplab.data.graph import Graph
+from hoplab.data.dataset import Dataset
 from hoplab.errors import HoplabError
 from hoplab.hashing import digest
 
@@ -61,6 +61,7 @@ class Split:
     fold: int
     folds: int
     protocol: str  # a fingerprint that all folds and draws of this way of splitting share
+    note: str = field(default="", kw_only=True)  # how a given split was completed
 
     def __post_init__(self) -> None:
         for stage, size in self.sizes.items():
@@ -82,42 +83,77 @@ class Split:
         return digest(self.train, self.val, self.test)
 
 
-def split_items(graph: Graph, plan: SplitPlan) -> Split:
-    """Follow the plan, else the public splits, else draw 10 folds of graphs or 60/20/20 of nodes."""
-    assert graph.y is not None
-    # Several label columns give no one class to balance by.
-    labels = np.zeros(graph.num_items, dtype=int) if graph.label_columns else graph.y.numpy()
-    items = graph.labelled.numpy()
-    kind, folds = _choose_kind(graph, plan), DEFAULT_FOLDS
+def split_items(dataset: Dataset, plan: SplitPlan) -> Split:
+    """Follow the plan, else the given splits, else draw 10 folds of graphs or 60/20/20 of nodes or edges."""
+    y, items = dataset.data.y, dataset.labelled
+    is_given = _choose_kind(dataset, plan) == "public"
+    if is_given or (leaders := _leaders(dataset, items)) is None:
+        # Numbers and several label columns give no one class to balance by.
+        return _split(
+            dataset, items.numpy(), y.numpy() if y.dim() == 1 else np.zeros(len(y), dtype=int), plan
+        )
+    is_balanced = y.dim() == 1 and not dataset.is_collection
+    labels = y.numpy() if is_balanced else np.zeros(len(y), dtype=int)
+    drawn = _split(dataset, leaders.unique().numpy(), labels, plan)
+    train, val, test = (items[torch.isin(leaders, drawn[stage])] for stage in STAGES)
+    return replace(drawn, train=train, val=val, test=test)
+
+
+def _leaders(dataset: Dataset, items: Tensor) -> Tensor | None:
+    """For each item, the first of those that must share its stage, if any must.
+
+    The nodes or edges of a collection are split by graph. An edge stays with its repeats, and with its
+    reverse if that is always a copy of it.
+    """
+    if dataset.is_collection and dataset.level != "graph":
+        keys = dataset.owners[items]
+    elif dataset.level == "edge":
+        (source, target), size = dataset.data.edge_label_index[:, items], dataset.num_nodes
+        keys, reverse = source * size + target, target * size + source
+        y, order, reverse_order = (
+            dataset.data.y[items].nan_to_num(),
+            keys.argsort(stable=True),
+            reverse.argsort(stable=True),
+        )
+        if keys[order].equal(reverse[reverse_order]) and y[order].equal(y[reverse_order]):
+            keys = keys.minimum(reverse)
+    else:
+        return None
+    _, first, group = np.unique(keys.numpy(), return_index=True, return_inverse=True)
+    return items[first[group]]
+
+
+def _split(dataset: Dataset, items: np.ndarray, labels: np.ndarray, plan: SplitPlan) -> Split:
+    kind, folds = _choose_kind(dataset, plan), DEFAULT_FOLDS
     details: object
+    note = ""
     if kind == "public":
-        assert graph.public_splits is not None
-        folds, details = len(graph.public_splits), graph.public_splits
+        assert dataset.public_splits is not None
+        folds, details = len(dataset.public_splits), dataset.public_splits
         plan.check_fold(folds)
-        masks = graph.public_splits[plan.fold].numpy()[:, items]
+        masks = dataset.public_splits[plan.fold].numpy()[:, items]
         if (masks.sum(axis=0) > 1).any():
             raise HoplabError("The data's own masks overlap. Mend them, or set data.fractions=[0.6,0.2,0.2].")
         parts = [items[mask] for mask in masks]
-        if not len(parts[1]):
-            parts[:2] = _hold_out_validation(parts[0], labels, plan)
+        parts, note = _completed(parts, items[~masks.any(axis=0)], labels, plan)
     elif kind == "scaffold":
-        assert graph.groups is not None
+        assert dataset.groups is not None
         shares = [float(share) for share in plan.fractions or GROUP_FRACTIONS]
-        folds = plan.folds or (1 if graph.has_ordered_groups else DEFAULT_FOLDS)
-        details = (plan.folds, shares, graph.has_ordered_groups)
+        folds = plan.folds or (1 if dataset.has_ordered_groups else DEFAULT_FOLDS)
+        details = (plan.folds, shares, dataset.has_ordered_groups)
         plan.check_fold(folds)
-        parts = _by_group(items, graph.groups.numpy()[items], shares, plan, graph.has_ordered_groups)
+        parts = _by_group(items, dataset.groups.numpy()[items], shares, plan, dataset.has_ordered_groups)
     elif kind == "kfold":
         folds = details = plan.folds or DEFAULT_FOLDS
         parts = _k_fold(items, labels, folds, plan)
     elif kind == "per_class":
         details = (plan.labels_per_class, plan.val_per_class)
-        parts = _per_class(items, labels, graph.class_names, plan)
+        parts = _per_class(items, labels, dataset.target.class_names if dataset.target else [], plan)
     else:
         details = fractions = [float(share) for share in plan.fractions or DEFAULT_FRACTIONS]
         parts = cut(_interleave_classes(items, labels, plan.generator()), fractions)
     train, val, test = (torch.from_numpy(np.sort(part)) for part in parts)
-    return Split(train, val, test, kind, plan.fold, folds, digest(kind, details))
+    return Split(train, val, test, kind, plan.fold, folds, digest(kind, details), note=note)
 
 
 def cut(items: np.ndarray, fractions: Sequence[float]) -> list[np.ndarray]:
@@ -125,22 +161,55 @@ def cut(items: np.ndarray, fractions: Sequence[float]) -> list[np.ndarray]:
     return np.split(items, np.round(np.cumsum(fractions) * len(items)).astype(int))[:-1]
 
 
-def _choose_kind(graph: Graph, plan: SplitPlan) -> str:
+def _choose_kind(dataset: Dataset, plan: SplitPlan) -> str:
     if plan.fractions and plan.folds:
         raise HoplabError("Both data.fractions and data.folds are set. Set one of them to null.")
-    if plan.labels_per_class and graph.label_columns:
-        raise HoplabError("data.labels_per_class needs a single label column. Use data.fractions.")
+    is_by_graph = dataset.is_collection and dataset.level != "graph"
+    if (
+        plan.labels_per_class
+        and not (plan.fractions or plan.folds)
+        and (dataset.data.y.dim() > 1 or is_by_graph)
+    ):
+        raise HoplabError(
+            "data.labels_per_class needs a single label column of classes, with one for each item that is "
+            "split. Use data.fractions."
+        )
     for kind, applies in [
-        ("scaffold", graph.groups is not None and not plan.labels_per_class),
+        ("scaffold", dataset.groups is not None and not plan.labels_per_class),
         ("fractions", plan.fractions),
         ("kfold", plan.folds),
         ("per_class", plan.labels_per_class),
-        ("public", graph.public_splits is not None),
-        ("kfold", graph.is_collection),
+        ("public", dataset.public_splits is not None),
+        ("kfold", dataset.level == "graph"),
     ]:
         if applies:
             return kind
     return "fractions"
+
+
+def _completed(
+    parts: list[np.ndarray], rest: np.ndarray, labels: np.ndarray, plan: SplitPlan
+) -> tuple[list[np.ndarray], str]:
+    """Fill the stages that a given split lacks, and say how. No item that it holds out is trained on."""
+    train, val, test = parts
+    if len(val) and len(test):
+        return parts, ""
+    if len(test):
+        note = "The split has no validation part, so a ninth of its training part serves."
+        return [*_hold_out_validation(train, labels, plan), test], note
+    if not len(val):
+        halves = cut(_interleave_classes(rest, labels, np.random.default_rng(plan.seed)), [0.5, 0.5])
+        return [
+            train,
+            *halves,
+        ], "The split has only a training part. The rest is halved to validate and test."
+    if len(rest):
+        return [train, val, rest], "The split has no test part, so the items that it leaves out are tested."
+    note = (
+        "The split has no test part, so its validation part is tested, and a ninth of its training part "
+        "validates."
+    )
+    return [*_hold_out_validation(train, labels, plan), val], note
 
 
 def _group_by_class(items: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:

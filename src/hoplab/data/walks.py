@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
 
-from hoplab.data.graph import Graph
 from hoplab.data.splits import STAGES, Split
 from hoplab.errors import HoplabError
 from hoplab.hashing import digest
@@ -22,7 +22,7 @@ _NEGATIVE_POWER = 0.75
 class Walker:
     """Follows edges in both directions, in proportion to their weights. Self-loops are not followed."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Data) -> None:
         weight = torch.ones(graph.num_edges) if graph.edge_weight is None else graph.edge_weight
         is_followed = (graph.edge_index[0] != graph.edge_index[1]) & (weight > 0)
         edges, weight = graph.edge_index[:, is_followed], weight[is_followed]

@@ -16,13 +16,12 @@ from sklearn.metrics import (
     silhouette_score,
 )
 
-from hoplab.data.graph import UNLABELLED, Graph
+from hoplab.data.dataset import Dataset
+from hoplab.data.targets import UNLABELLED
 from hoplab.errors import HoplabError
-from hoplab.inference.embeddings import embed
+from hoplab.inference.applied import Applied
 from hoplab.inference.known_labels import label_columns
 from hoplab.inference.subsets import at_most
-from hoplab.inference.trained import Trained
-from hoplab.tasks import GraphTask, NodeTask
 
 DEFAULT_MAX_K = 20
 # A silhouette compares all pairs, so it is taken on a sample. So is the search for k.
@@ -44,22 +43,22 @@ class Clustering:
 
 
 def cluster(
-    run: Trained, k: int | None = None, *, max_k: int = DEFAULT_MAX_K, seed: int = 0, layer: str = "hidden"
+    run: Applied, k: int | None = None, *, max_k: int = DEFAULT_MAX_K, seed: int = 0, layer: str = "hidden"
 ) -> Clustering:
     points = unit_embeddings(run, layer)
     clusters, silhouettes = find_clusters(points, k, max_k, seed)
     sample = at_most(SILHOUETTE_ITEMS, len(points), seed)
     scores = {"silhouette": _silhouette(pairwise_distances(points[sample]), clusters[sample])}
-    if not run.graph.is_collection:
-        scores["modularity"] = modularity(run.graph, clusters)
+    if not run.embedded.is_collection:
+        scores["modularity"] = modularity(run.embedded, clusters)
     scores |= _label_scores(run, clusters)
     defined = {name: value for name, value in scores.items() if not np.isnan(value)}
     return Clustering(pd.DataFrame({"id": run.ids, "cluster": clusters}), defined, silhouettes)
 
 
-def unit_embeddings(run: Trained, layer: str) -> np.ndarray:
+def unit_embeddings(run: Applied, layer: str) -> np.ndarray:
     """Lengths mostly follow degrees, so directions are compared. One channel has only its length."""
-    vectors = embed(run.task, layer).float()
+    vectors = run.embeddings(layer).float()
     return (F.normalize(vectors, dim=1) if vectors.shape[1] > 1 else vectors).numpy()
 
 
@@ -81,10 +80,11 @@ def find_clusters(
     return np.argsort(by_size)[model.labels_], silhouettes
 
 
-def modularity(graph: Graph, clusters: np.ndarray) -> float:
+def modularity(dataset: Dataset, clusters: np.ndarray) -> float:
     """Leicht and Newman's, for directed, weighted edges. With both directions of each, it is Newman's."""
+    graph = dataset.data
     source, target = clusters[graph.edge_index.numpy()]
-    weight = np.ones(graph.num_edges) if graph.edge_weight is None else graph.edge_weight.double().numpy()
+    weight = np.ones(len(source)) if graph.edge_weight is None else graph.edge_weight.double().numpy()
     if not (total := weight.sum()):
         return np.nan
     leaving, entering = (np.bincount(end, weight, clusters.max() + 1) for end in (source, target))
@@ -112,13 +112,13 @@ def _silhouette(distances: np.ndarray, clusters: np.ndarray) -> float:
     return float(silhouette_score(distances, clusters, metric="precomputed"))
 
 
-def _label_scores(run: Trained, clusters: np.ndarray) -> dict[str, float]:
+def _label_scores(run: Applied, clusters: np.ndarray) -> dict[str, float]:
     """Averaged over label columns. A classifier has seen some labels, so its test items are scored apart."""
     parts = {"": np.arange(len(clusters))}
-    if run.has_own_data and isinstance(run.task, NodeTask | GraphTask):
+    if run.has_own_data and run.task.level in ("node", "graph"):
         parts["test/"] = run.training.split.test.numpy()
     found = defaultdict(list)
-    for column in label_columns(run.training.graph, run.graph):
+    for column in (column for column in label_columns(run) if column.bounds is None):
         for prefix, part in parts.items():
             if len(items := part[column.y[part] != UNLABELLED]):
                 found[f"{prefix}nmi"].append(normalized_mutual_info_score(column.y[items], clusters[items]))

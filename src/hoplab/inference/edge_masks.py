@@ -1,9 +1,8 @@
-"""A trained encoder whose edges and features can be turned down, in the form that PyG's explainers take."""
+"""A trained backbone whose edges and features can be turned down, in the form that PyG's explainers take."""
 
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import torch
@@ -11,72 +10,59 @@ from torch import Tensor, nn
 from torch_geometric.explain.algorithm.utils import set_masks
 from torch_geometric.nn import MessagePassing
 
-from hoplab.models import GN, Encoder
+from hoplab.models import Backbone
+from hoplab.models.calling import forget_graph
 from hoplab.models.conv.attention import AttentionLayer
-from hoplab.models.conv.pyg import PyGLayer
-from hoplab.ops import Adjacency, Features, Reduction, SparseMatrix
+from hoplab.ops import Adjacency, Features, SparseMatrix
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class ReceptiveField:
     """All that one prediction depends on."""
 
     nodes: Tensor  # the number in the whole graph of each row of `x`
     x: Features
-    blocks: list[Adjacency]
+    blocks: list[Any]
     focus: Tensor  # the rows that the prediction is about; none for a whole graph
-    logits: Callable[[Tensor], Tensor]  # from the encoder's output to one row
+    outputs: Callable[[Tensor], Tensor]  # from the backbone's output to one row of logits, or one value
 
 
 class MaskedModel(nn.Module):
-    """Called with a gate for each feature, as `x`, and with `edge_index`, whose masks PyG sets.
+    """Called with a mask for each feature, as `x`, and with `edge_index`, whose masks PyG sets.
 
-    A gate scales the messages along its edge after they are normalised, as in PyG's own layers. The two
-    directions of an undirected edge share one. Self-loops have none. Gates stand in for the features
+    A mask scales the messages along its edge after they are normalised, as in PyG's own layers. The two
+    directions of an undirected edge share one. Self-loops have none. Masks stand in for the features
     themselves so that sparse ones stay sparse.
     """
 
-    def __init__(self, encoder: Encoder, field: Field, is_undirected: bool) -> None:
+    def __init__(self, backbone: Backbone, field: ReceptiveField, is_undirected: bool) -> None:
         super().__init__()
         self.field, self.masks = field, _EdgeMasks()
         self.edge_index, self._edge_of_entry = _distinct_edges(field, is_undirected)
         self.attention: list[Tensor] = []  # of the last call: [entries, heads] for each layer
-        self._gates = torch.ones(0)
-        encoder = copy.deepcopy(encoder).requires_grad_(False)
-        for layer in set(encoder.layers):
-            layer.register_forward_pre_hook(self._gate_layer)
+        backbone = copy.deepcopy(backbone)
+        forget_graph(backbone)
+        for layer in backbone.requires_grad_(False).modules():
+            if isinstance(layer, AttentionLayer):
+                layer.recorded = self.attention
         # It is no submodule, or PyG would put its masks straight on any PyG layer inside.
-        self._encode = encoder.forward
+        self._backbone = (backbone,)
 
     @property
     def open_features(self) -> Tensor:
-        return torch.ones(1, self.field.x.shape[1])
+        return torch.ones(1, self.field.x.shape[-1])
 
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
-        self.attention = []
-        self._gates = torch.cat([self.masks(edge_index), torch.ones(1)])
-        return self.field.logits(self._encode(_scale_columns(self.field.x, x[0]), self.field.blocks))
-
-    def _gate_layer(self, layer: Any, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-        x, adjacency, *carried = arguments
-        gates = self._gates.index_select(0, self._edge_of_entry[adjacency])
-        if isinstance(layer, AttentionLayer):
-            vars(layer)["combine"] = partial(self._combine, layer, gates)
-        elif isinstance(layer, GN):
-            for name in ("edge_to_node", "edge_to_global"):
-                if reduction := getattr(layer, name):
-                    setattr(layer, name, _GatedReduction(getattr(reduction, "plain", reduction), gates))
-        elif isinstance(layer, PyGLayer):
-            set_masks(layer.conv, gates, adjacency.edge_index, apply_sigmoid=False)
-        else:
-            adjacency = replace(adjacency, values=adjacency.values * gates)
-        return x, adjacency, *carried
-
-    def _combine(
-        self, layer: AttentionLayer, gates: Tensor, messages: Tensor, weights: Tensor, adjacency: Adjacency
-    ) -> Tensor:
-        self.attention.append(weights.detach())
-        return type(layer).combine(layer, messages, weights * gates.unsqueeze(1), adjacency)
+        self.attention.clear()
+        (backbone,), masks, blocks = self._backbone, torch.cat([self.masks(edge_index), torch.ones(1)]), []
+        for block in self.field.blocks:
+            mask = masks.index_select(0, self._edge_of_entry[id(block)])
+            if isinstance(block, Adjacency):
+                block = replace(block, mask=mask)
+            else:
+                set_masks(backbone, mask, block.edge_index, apply_sigmoid=False)
+            blocks.append(block)
+        return self.field.outputs(backbone(_scale_columns(self.field.x, x[0]), blocks))
 
 
 class _EdgeMasks(MessagePassing):
@@ -95,31 +81,29 @@ class _EdgeMasks(MessagePassing):
         return inputs
 
 
-@dataclass(frozen=True)
-class _GatedReduction:
-    plain: Reduction
-    gates: Tensor
-
-    def __call__(self, groups: SparseMatrix, edges: Tensor) -> Tensor:
-        return self.plain(groups, edges * self.gates.unsqueeze(1))
+def has_maskable_features(x: Features) -> bool:
+    """Integer codes cannot be turned down."""
+    return isinstance(x, SparseMatrix) or (
+        x.is_floating_point() and x.dim() == 2 and x.layout == torch.strided
+    )
 
 
-def _distinct_edges(field: Field, is_undirected: bool) -> tuple[Tensor, dict[Adjacency, Tensor]]:
+def _distinct_edges(field: ReceptiveField, is_undirected: bool) -> tuple[Tensor, dict[int, Tensor]]:
     """The edges that any layer reads, and which of them each entry is. Loops get the place after the last."""
-    blocks, size = list(dict.fromkeys(field.blocks)), len(field.nodes)
-    source, target = torch.cat([block.edge_index for block in blocks], dim=1)
+    edges, size = {id(block): block.edge_index for block in field.blocks}, len(field.nodes)
+    source, target = torch.cat(list(edges.values()), dim=1)
     if is_undirected:
         source, target = source.minimum(target), source.maximum(target)
     keys, places = (
         (source * size + target).masked_fill_(source == target, size**2).unique(return_inverse=True)
     )
     keys = keys[keys < size**2]
-    by_block = places.split([len(block.values) for block in blocks])
-    return torch.stack([keys // size, keys % size]), dict(zip(blocks, by_block, strict=True))
+    by_block = places.split([ends.shape[1] for ends in edges.values()])
+    return torch.stack([keys // size, keys % size]), dict(zip(edges, by_block, strict=True))
 
 
 def _scale_columns(x: Features, factors: Tensor) -> Features:
-    if not factors.requires_grad and (factors == 1).all():
+    if not has_maskable_features(x) or (not factors.requires_grad and (factors == 1).all()):
         return x
     if isinstance(x, Tensor):
         return x * factors

@@ -12,14 +12,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from hoplab.data.convert import apply_transforms
-from hoplab.data.datamodule import DataModule, Setup, require_task
-from hoplab.data.graph import Graph
+from hoplab.data.datamodule import DataModule, require_task
+from hoplab.data.dataset import Dataset
 from hoplab.data.links import LinkSplit, split_links
 from hoplab.data.tables.reader import read_pairs
+from hoplab.data.transforms import apply_transforms
 from hoplab.errors import HoplabError
 from hoplab.inference.new_data import with_trained_features
-from hoplab.inference.predictions import score
 from hoplab.models.decoders import CosineDecoder, DotDecoder
 from hoplab.ops import linear
 from hoplab.tasks import LinkTask
@@ -30,33 +29,35 @@ _VALUES_PER_BLOCK = 2**24
 _GROUP = 128
 
 
-def score_pairs(task: LinkTask, given: str | Path | Sequence[tuple[Any, Any]]) -> pd.DataFrame:
-    graph = task.problem.graph
+def find_pairs(datamodule: DataModule, given: str | Path | Sequence[tuple[Any, Any]]) -> Tensor:
     if isinstance(given, str | Path):
-        ends = read_pairs(Path(given), task.problem.source.encoding)
+        ends = read_pairs(Path(given), datamodule.source.encoding)
     elif len(given) and all(len(pair) == 2 for pair in given):
         ends = [[str(pair[end]) for pair in given] for end in (0, 1)]
     else:
         raise HoplabError("pairs must be a file, or a list of one or more (source, target).")
-    pairs = torch.stack([graph.find(names) for names in ends])
-    return _table(graph, pairs, _pair_logits(task, pairs))
+    return torch.stack([datamodule.dataset.find(names) for names in ends])
+
+
+def score_pairs(task: LinkTask, pairs: Tensor) -> pd.DataFrame:
+    return _table(task.datamodule.dataset, pairs, _pair_logits(task, pairs))
 
 
 def top_neighbours(task: LinkTask, top: int, nodes: Tensor | None) -> pd.DataFrame:
     """Works through a block of nodes at a time, so memory does not grow with the square of their number."""
-    graph, z = task.problem.graph, task.node_outputs()
-    nodes = torch.arange(graph.num_nodes) if nodes is None else nodes
+    dataset, z = task.datamodule.dataset, task.node_outputs()
+    nodes = torch.arange(dataset.num_nodes) if nodes is None else nodes
     is_product = isinstance(task.decoder, DotDecoder | CosineDecoder)
     # Any other decoder takes about the work of a product for each channel.
-    effort = graph.num_nodes * (1 if is_product else z.shape[1])
+    effort = dataset.num_nodes * (1 if is_product else z.shape[1])
     if top < 1:
         raise HoplabError(f"The top {top} neighbours are none. Ask for 1 or more.")
-    top = min(top, graph.num_nodes)
+    top = min(top, dataset.num_nodes)
     if len(nodes) > (most := min(MAX_COMPARISONS // effort, MAX_ROWS // top)):
         raise HoplabError(
             f"At most {most:,} nodes of this graph can be ranked at once. Choose some with --ids."
         )
-    linked = _known_links(task.problem)
+    linked = _known_links(task.datamodule)
     # A cosine's learned scale is positive, so it keeps the order.
     points = F.normalize(z, dim=1) if isinstance(task.decoder, CosineDecoder) else z
     found = torch.empty(len(nodes), top, dtype=torch.long)
@@ -76,7 +77,7 @@ def top_neighbours(task: LinkTask, top: int, nodes: Tensor | None) -> pd.DataFra
     logits = torch.cat(
         [task.decoder(z, part) for part in pairs.split(_VALUES_PER_BLOCK // z.shape[1], dim=1)]
     )
-    table = _table(graph, pairs, logits)
+    table = _table(dataset, pairs, logits)
     table.insert(2, "rank", rank.numpy() + 1)
     return table
 
@@ -95,28 +96,30 @@ def highest_per_column(scores: Tensor, top: int) -> tuple[Tensor, Tensor]:
     return values, candidates.gather(0, places)
 
 
-def link_scores_of(task: LinkTask, training: DataModule, steps: Setup) -> dict[str, dict[str, float]]:
+def link_scores_of(task: LinkTask, training: DataModule) -> dict[str, dict[str, float]]:
     """The run's held-out links. In other data, links are held out anew, and those it knew do not count."""
-    if task.problem is training:
+    if task.datamodule is training:
         split = training.split
         return {stage: _scores(task, split[stage], split[f"{stage}_negatives"]) for stage in ("val", "test")}
-    whole = apply_transforms(task.problem.source, steps.pre_transform)
+    setup = training.setup
+    whole = apply_transforms(task.datamodule.source, setup.pre_transform)
     require_task(whole, "link")
-    graph, held_out = split_links(whole, steps.plan)
-    graph = with_trained_features(apply_transforms(graph, steps.transform), training, steps)
-    positives = held_out.test[:, ~_was_seen(held_out.test, graph, training)]
+    dataset, held_out = split_links(whole, setup.plan)
+    dataset = with_trained_features(apply_transforms(dataset, setup.transform), training)
+    positives = held_out.test[:, ~_was_seen(held_out.test, dataset, training)]
     if not positives.numel():
         raise HoplabError(
             "The run was trained on all the links that were held out. Give a graph with new links."
         )
-    task = task.on(replace(training, graph=graph))
-    return {"unseen": _scores(task, positives, held_out.test_negatives)}
+    task = task.on(replace(training, dataset=dataset))
+    # As in training, each link has one negative.
+    return {"unseen": _scores(task, positives, held_out.test_negatives[:, : positives.shape[1]])}
 
 
-def _was_seen(pairs: Tensor, graph: Graph, training: DataModule) -> Tensor:
+def _was_seen(pairs: Tensor, dataset: Dataset, training: DataModule) -> Tensor:
     assert isinstance(training.split, LinkSplit)
-    size = training.graph.num_nodes
-    low, high = training.graph.places(graph.ids)[pairs].sort(dim=0).values
+    size = training.dataset.num_nodes
+    low, high = training.dataset.places(dataset.ids)[pairs].sort(dim=0).values
     seen = torch.cat([training.split.train, training.split.val], dim=1)
     return (low >= 0) & torch.isin(low * size + high, seen[0] * size + seen[1])
 
@@ -125,7 +128,7 @@ def _scores(task: LinkTask, positives: Tensor, negatives: Tensor) -> dict[str, f
     pairs, count = torch.cat([positives, negatives], dim=1), positives.shape[1]
     return {
         "count": count,
-        **score(task, _pair_logits(task, pairs), (torch.arange(pairs.shape[1]) < count).long()),
+        **task.evaluate(_pair_logits(task, pairs), (torch.arange(pairs.shape[1]) < count).long()),
     }
 
 
@@ -134,20 +137,20 @@ def _pair_logits(task: LinkTask, pairs: Tensor) -> Tensor:
     return task.decoder(task.node_outputs(nodes), rows)
 
 
-def _known_links(problem: DataModule) -> scipy.sparse.csr_array:
+def _known_links(datamodule: DataModule) -> scipy.sparse.csr_array:
     """Every link in the data, held out or not, in both directions, and each node with itself."""
-    graph, source = problem.graph, problem.source
-    edges = source.edge_index
-    if source.num_nodes != graph.num_nodes:  # a transform changed the nodes
-        edges = graph.edge_index
-        if isinstance(split := problem.split, LinkSplit) and split.sampler.num_nodes == graph.num_nodes:
+    dataset, source = datamodule.dataset, datamodule.source
+    edges = source.data.edge_index
+    if source.num_nodes != dataset.num_nodes:  # a transform changed the nodes
+        edges = dataset.data.edge_index
+        if isinstance(split := datamodule.split, LinkSplit) and split.sampler.num_nodes == dataset.num_nodes:
             edges = torch.cat([edges, split.val, split.test], dim=1)
-    ends = torch.cat([edges, edges.flip(0), torch.arange(graph.num_nodes).expand(2, -1)], dim=1).numpy()
-    return scipy.sparse.csr_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), (graph.num_nodes,) * 2)
+    ends = torch.cat([edges, edges.flip(0), torch.arange(dataset.num_nodes).expand(2, -1)], dim=1).numpy()
+    return scipy.sparse.csr_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), (dataset.num_nodes,) * 2)
 
 
-def _table(graph: Graph, pairs: Tensor, logits: Tensor) -> pd.DataFrame:
-    source, target = np.array(graph.ids, dtype=object)[pairs.numpy()]
+def _table(dataset: Dataset, pairs: Tensor, logits: Tensor) -> pd.DataFrame:
+    source, target = np.array(dataset.ids, dtype=object)[pairs.numpy()]
     scores = logits.double()
     return pd.DataFrame(
         {"source": source, "target": target, "score": scores.numpy(), "probability": scores.sigmoid().numpy()}

@@ -4,18 +4,24 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from hoplab.data.convert import apply_transforms, from_pyg
-from hoplab.data.datamodule import DataModule, Setup
-from hoplab.data.datasets.sources import as_graph, is_networkx
+from hoplab.data.convert import join_graphs
+from hoplab.data.datamodule import DataModule
+from hoplab.data.dataset import Dataset
+from hoplab.data.datasets.sources import is_networkx, refuse_column_options
 from hoplab.data.features import identified_nodes, with_features, with_identities
-from hoplab.data.graph import Graph, label_fields
-from hoplab.data.tables.reader import read_new_graph
+from hoplab.data.tables.reader import read_new_dataset
+from hoplab.data.targets.guessing import read_like
+from hoplab.data.transforms import apply_transforms
+from hoplab.data.validation import check_dataset
 from hoplab.errors import HoplabError
 
 
-def read_new(own: Graph, data: Any, files: Mapping[str, Any], with_labels: bool) -> Graph:
+def read_new(own: Dataset, data: Any, files: Mapping[str, Any], with_labels: bool) -> Dataset:
     if data is not None and not is_networkx(data):
-        graph = _from_tensors(own, _convert(data, files, own.is_collection), with_labels)
+        refuse_column_options(files)
+        dataset = _like(
+            own, data if isinstance(data, Dataset) else join_graphs(data, own.is_collection), with_labels
+        )
     elif own.encoding is None:
         raise HoplabError(
             "The run was not trained on files, so it has no encoding to read new ones with. "
@@ -23,66 +29,68 @@ def read_new(own: Graph, data: Any, files: Mapping[str, Any], with_labels: bool)
         )
     else:
         is_lone = own.is_collection and data is not None and not isinstance(data, list | tuple)
-        graph = read_new_graph(own.encoding, files, [data] if is_lone else data, with_labels)
-    if graph.is_collection != own.is_collection:
+        dataset = read_new_dataset(own, files, [data] if is_lone else data, with_labels)
+    if dataset.is_collection != own.is_collection:
         raise HoplabError(
             f"The run was trained on {'many graphs' if own.is_collection else 'one graph'}. Give it the same."
         )
-    graph.check()
-    return graph
+    check_dataset(dataset)
+    return dataset
 
 
-def prepare_new(source: Graph, training: DataModule, steps: Setup) -> Graph:
-    graph = apply_transforms(source, [*steps.pre_transform, *steps.transform])
-    return with_trained_features(graph, training, steps)
+def prepare_new(source: Dataset, training: DataModule) -> Dataset:
+    setup = training.setup
+    return with_trained_features(apply_transforms(source, [*setup.pre_transform, *setup.transform]), training)
 
 
-def with_trained_features(graph: Graph, training: DataModule, steps: Setup) -> Graph:
-    own = training.graph
-    if graph.x is None and own.has_identities:
-        graph = _with_known_identities(graph, own)
+def with_trained_features(dataset: Dataset, training: DataModule) -> Dataset:
+    own = training.dataset
+    if dataset.data.x is None and own.has_identities:
+        dataset = _with_known_identities(dataset, own)
+    elif dataset.data.x is None and training.source.data.x is not None:
+        raise HoplabError("The run was trained on node features, but the data has none. Give it the same.")
     else:
-        is_featureless = graph.x is None
-        graph = with_features(graph, steps.normalize, "degree")
-        if is_featureless and training.source.x is not None:
-            raise HoplabError(
-                "The run was trained on node features, but the data has none. Give it the same."
-            )
+        dataset = with_features(dataset, training.setup.normalize, "degree")
+    dataset = training.setup.with_extras(dataset)
     for what, had, has in [
-        ("node", own.num_features, graph.num_features),
-        ("edge", own.num_edge_features, graph.num_edge_features if own.num_edge_features else 0),
+        ("node", own.num_features, dataset.num_features),
+        ("edge", own.num_edge_features, dataset.num_edge_features if own.num_edge_features else 0),
     ]:
         if had != has:
             raise HoplabError(
                 f"The run was trained on {had:,} {what} features, but the data has {has:,}. Give it the same."
             )
-    return graph if own.num_edge_features else replace(graph, edge_attr=None)
+    inputs = training.setup.model_inputs
+    if missing := [key for key in own.further_keys if key in (inputs or ()) and key not in dataset.data]:
+        raise HoplabError(f"The run was trained with {missing[0]}, but the data has none. Give it the same.")
+    dataset = replace(dataset, has_adj_t=own.has_adj_t)
+    return dataset if own.num_edge_features else dataset.updated(edge_attr=None)
 
 
-def _with_known_identities(graph: Graph, own: Graph) -> Graph:
+def _with_known_identities(dataset: Dataset, own: Dataset) -> Dataset:
     """Known ids keep what was learned about them. New nodes are judged by their degree and neighbours."""
-    nodes = graph.places([own.ids[node] for node in identified_nodes(own).tolist()])
-    has_ids = graph.packed_ids is not None and own.packed_ids is not None
+    nodes = dataset.places([own.ids[node] for node in identified_nodes(own).tolist()])
+    has_ids = dataset.packed_ids is not None and own.packed_ids is not None
     if not has_ids or (nodes < 0).all():
         raise HoplabError(
             "The training graph had no features, so the model knows its nodes by id, and the data has none "
             "of those ids. Include the known nodes and their edges, or train with features or "
             "data.structure=degree."
         )
-    return with_identities(graph, nodes)
+    return with_identities(dataset, nodes)
 
 
-def _convert(data: Any, options: Mapping[str, Any], is_collection: bool) -> Graph:
-    graph = as_graph(data, options)
-    return from_pyg(data, is_collection=True) if is_collection and not graph.is_collection else graph
-
-
-def _from_tensors(own: Graph, graph: Graph, with_labels: bool) -> Graph:
-    if not with_labels or graph.y is None:
-        return replace(graph, y=None, class_names=[], label_columns={})
-    y = graph.y.reshape(graph.num_items, -1)
-    if y.shape[1] != len(own.class_counts) or (y.numpy() >= own.class_counts).any():
+def _like(own: Dataset, dataset: Dataset, with_labels: bool) -> Dataset:
+    """With the items and the classes of training."""
+    data, target = dataset.data, own.target
+    y = read_like(data.y, target) if with_labels and target and data.y is not None else None
+    if y is not None and dataset.level != own.level:
         raise HoplabError(
-            "The data's y has labels that the run does not know. Use the classes of its training."
+            f"The run predicts labels of {own.level}s, and the data has those of {dataset.level}s."
         )
-    return replace(graph, **label_fields(y, own.label_columns or {"y": own.class_names}))
+    if own.level == "edge" and "edge_label_index" not in data:
+        features = data.edge_attr if "edge_label_attr" in own.data else None
+        dataset = dataset.updated(edge_label_index=data.edge_index, edge_label_attr=features)
+    return replace(
+        dataset.updated(y=y), target=None if y is None else target, level=own.level, public_splits=None
+    )

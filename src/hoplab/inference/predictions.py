@@ -1,47 +1,52 @@
-"""Classes and probabilities for nodes or graphs, and their scores."""
+"""The predictions of a task with labels, as a table, and their scores."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from hoplab.data.graph import UNLABELLED, Graph
+from hoplab.data.datamodule import DataModule
 from hoplab.data.splits import STAGES, Split
-from hoplab.tasks import Task
+from hoplab.errors import HoplabError
+from hoplab.tasks import SupervisedTask
 
 
-def class_predictions(task: Task, trained_on: Graph, split: Split | None) -> pd.DataFrame:
+def label_predictions(task: SupervisedTask, split: Split | None) -> pd.DataFrame:
     """With the run's own `split`, the table also has each item's label and stage."""
-    graph = task.problem.graph
-    logits = task.item_logits(torch.arange(graph.num_items))
-    if split is not None:
-        # Rounding depends on what is computed together, so these are batched as they were when scored.
-        logits[split.test] = task.item_logits(split.test)
-    columns: dict[str, Any] = {"id": graph.ids}
-    labels = trained_on.label_columns or {"": trained_on.class_names}
-    parts = logits.double().split(trained_on.class_counts, dim=1)
-    for n, ((title, classes), part) in enumerate(zip(labels.items(), parts, strict=True)):
-        suffix, names = title and f"_{title}", np.array([*classes, None], dtype=object)
-        columns[f"prediction{suffix}"] = names[part.argmax(1).numpy()]
-        columns.update(zip((f"p{suffix}_{name}" for name in classes), part.softmax(1).T.numpy(), strict=True))
-        if split is not None and graph.y is not None:
-            y = graph.y.reshape(graph.num_items, -1)[:, n].numpy()
-            columns[f"label{suffix}"] = names[np.where(y == UNLABELLED, len(classes), y)]
-    if split is not None:
-        columns["split"] = stages = np.full(graph.num_items, None)
-        for stage in STAGES:
-            stages[split[stage].numpy()] = stage
-    return pd.DataFrame(columns)
+    dataset, outputs = task.datamodule.dataset, task.predict()
+    if split is None:
+        return pd.DataFrame(dataset.item_names() | task.target.decode(outputs, None))
+    # Rounding depends on what is computed together, so these are batched as they were when scored.
+    outputs[split.test] = task.predict(split.test)
+    stages = np.full(dataset.num_items, None)
+    for stage in STAGES:
+        stages[split[stage].numpy()] = stage
+    return pd.DataFrame(
+        dataset.item_names() | task.target.decode(outputs, dataset.data.y) | {"split": stages}
+    )
 
 
-def class_scores_of(task: Task, items: Tensor) -> dict[str, float]:
-    assert task.problem.graph.y is not None
-    return {"count": len(items), **score(task, task.item_logits(items), task.problem.graph.y[items])}
+def pair_predictions(task: SupervisedTask, pairs: Tensor) -> pd.DataFrame:
+    """What an edge run predicts for pairs of nodes, whether they are edges or not."""
+    dataset = task.datamodule.dataset
+    if dataset.is_collection or "edge_label_attr" in dataset.data:
+        raise HoplabError("This run needs more of an edge than its two ends. Give new data with those edges.")
+    asked = dataset.updated(edge_label_index=pairs, y=None)
+    return label_predictions(task.on(replace(task.datamodule, dataset=asked)), None)
 
 
-def score(task: Task, logits: Tensor, y: Tensor) -> dict[str, float]:
-    scores: Any = task.scores.clone()
-    scores.update(logits, y, task.summed_loss(logits, y))
-    return scores.compute()
+def label_scores(task: SupervisedTask, items: Tensor) -> dict[str, float]:
+    assert task.datamodule.labels is not None
+    return {"count": len(items), **task.evaluate(task.predict(items), task.datamodule.labels[items])}
+
+
+def seen_items(task: SupervisedTask, training: DataModule) -> Tensor | None:
+    """Which of the task's items were trained or validated on, as far as their ids tell."""
+    dataset, own = task.datamodule.dataset, training.dataset
+    if dataset.packed_ids is None or own.packed_ids is None:
+        return None
+    known = pd.MultiIndex.from_frame(pd.DataFrame(own.item_names()))
+    used = known[torch.cat([training.split.train, training.split.val]).numpy()]
+    return torch.tensor(pd.MultiIndex.from_frame(pd.DataFrame(dataset.item_names())).isin(used))

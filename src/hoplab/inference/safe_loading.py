@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
-from hoplab.config.keys import Config
+from hoplab.config.keys import Config, without
+from hoplab.config.targets import locate
 from hoplab.errors import HoplabError
-from hoplab.training.assemble import locate
 
 # Importing a module runs it, so a name is checked before it is looked up.
 _IMPORTABLE = (
@@ -16,6 +16,7 @@ _IMPORTABLE = (
     "torch.nn.",
     "torch_geometric.nn.",
     "torch_geometric.transforms.",
+    "torchmetrics.",
 )
 # Not all of PyG's: its `Sequential` compiles code from its arguments.
 _HOMES = (
@@ -23,13 +24,19 @@ _HOMES = (
     "hoplab.tasks.",
     "torch.nn.modules.",
     "torch_geometric.transforms.",
-    *(f"torch_geometric.nn.{part}" for part in ("conv.", "aggr.", "norm.", "dense.", "models.mlp")),
+    *(f"torch_geometric.nn.{part}" for part in ("conv.", "aggr.", "norm.", "dense.", "models.")),
+    *(f"torchmetrics.{part}." for part in ("classification", "regression")),
 )
+_METHODS = (None, "forward", "encode", "embed", "get_embedding")
 
 
-def require_harmless(config: Config) -> None:
+def require_harmless(config: Config, has_model: bool = False) -> None:
     data = config["data"]
-    built = [config["model"], config["task"], data["pre_transform"], data["transform"]]
+    is_given = has_model or config["model"]["_target_"] == "hoplab.models.spec.given_in_python"
+    model = without(config["model"], ("_target_",) if is_given else ())
+    built = [model, config["task"], data["pre_transform"], data["transform"]]
+    if model.get("method") not in _METHODS and not is_given:
+        built.append({"_target_": f"the method {model['method']}"})
     for key, text in _texts(built):
         # Hydra would expand an interpolation, and could find a target in it.
         if "${" in text or (key in ("_target_", "stack") and not _is_harmless(text)):
@@ -46,7 +53,7 @@ def _texts(value: Any, key: object = None) -> Iterator[tuple[object, str]]:
     elif isinstance(value, list | tuple):
         for part in value:
             yield from _texts(part, key)
-    else:
+    elif value is not None:
         yield key, str(value)
 
 

@@ -5,8 +5,6 @@ from collections import deque
 import numpy as np
 import scipy.sparse
 
-from hoplab.data.graph import Graph
-
 # Few enough that a hub does not fill the sample with its own neighbours.
 _FANOUT = 3
 
@@ -14,12 +12,6 @@ _FANOUT = 3
 def at_most(limit: int, count: int, seed: int) -> np.ndarray:
     """All numbers below `count`, or `limit` random ones, in order."""
     return np.sort(np.random.default_rng(seed).choice(count, min(limit, count), replace=False))
-
-
-def directed_links(graph: Graph) -> scipy.sparse.csr_array:
-    """True where the row's node has an edge to the column's."""
-    ends = tuple(graph.edge_index.numpy())
-    return scipy.sparse.csr_array((np.ones(graph.num_edges, dtype=bool), ends), (graph.num_nodes,) * 2)
 
 
 def connected_sample(links: scipy.sparse.csr_array, limit: int, seed: int) -> np.ndarray:

@@ -19,8 +19,8 @@ def estimate_memory(job: Job) -> int:
     from hoplab.training.assemble import load_source
     from hoplab.training.memory import estimate
 
-    graph = load_source(job)
-    return estimate(graph, job.config).total + graph.num_bytes
+    dataset = load_source(job)
+    return estimate(dataset, job.config).total + dataset.num_bytes
 
 
 def find_task(job: Job) -> str:
@@ -30,11 +30,11 @@ def find_task(job: Job) -> str:
     return natural_task(load_source(job))
 
 
-def identify(job: Job) -> dict[str, str]:
-    """The job's fingerprints, with the metric that picks its best epoch."""
-    from hoplab.runs.identity import fingerprints
-    from hoplab.training.assemble import build_task
-    from hoplab.training.execute import choose_metrics
+def identify(job: Job) -> tuple[dict[str, str], str, bool]:
+    """The job's fingerprints, the metric that picks its best epoch, and whether higher is better."""
+    from hoplab.training.assemble import build_task, identify_job
+    from hoplab.training.monitor import choose_monitor
 
     task = build_task(job)
-    return fingerprints(job, task.problem) | {"monitor": choose_metrics(job.config, task)[1]}
+    monitor = choose_monitor(job.config, task)
+    return identify_job(job, task), monitor.name, monitor.sign > 0

@@ -15,7 +15,7 @@ from rich.progress import (
     TimeElapsedColumn,
 )
 
-from hoplab.console import console
+from hoplab.console import console, printable
 from hoplab.runs.job import Job, Run
 
 
@@ -74,7 +74,7 @@ def conclude(ended: Sequence[tuple[Job, Run]], signal: int) -> int:
 
 
 def _summarize(ended: Sequence[tuple[Job, Run]]) -> None:
-    """Say how the jobs ended, list every failure, and give each W&B notice once."""
+    """Say how the jobs ended, list every failure, and give each note and W&B notice once."""
     for job, run in ended:
         if run.record.status == "failed":
             cause = (run.record.error or "").partition("\nThe run failed:")[0]
@@ -85,6 +85,8 @@ def _summarize(ended: Sequence[tuple[Job, Run]]) -> None:
         console.print(
             "\nJobs: " + ", ".join(f"{count} {names.get(name, name)}" for name, count in counts.items())
         )
+    for note in dict.fromkeys(note for _, run in ended for note in run.record.notes):
+        console.print(printable(note))
     notices = (run.notice.partition("/runs/")[0] for _, run in ended if run.notice)  # a project, not each run
     for notice in dict.fromkeys(notices):
         console.print(notice)

@@ -6,16 +6,18 @@ from collections.abc import Sequence
 from hoplab.config.composing import Composer, config_without_task
 from hoplab.config.keys import REPEAT_KEYS, without
 from hoplab.config.overrides import command_line, key_of
+from hoplab.launch import calls
 from hoplab.launch.workers import Worker
 from hoplab.runs.job import Job
-from hoplab.sweeps import calls
 
 _task_of_data: dict[str, str] = {}
 
 
-def make_job(overrides: Sequence[str], composer: Composer) -> Job:
+def make_job(overrides: Sequence[str], composer: Composer, number: int = 0) -> Job:
     own = [text for text in overrides if not key_of(text).startswith("sweep.")]
-    return Job(composer.compose(overrides), command_line([*composer.library.arguments, *own]), in_sweep=True)
+    return Job(
+        composer.compose(overrides, number), command_line([*composer.library.arguments, *own]), in_sweep=True
+    )
 
 
 def with_task(overrides: Sequence[str], composer: Composer) -> list[str]:

@@ -22,8 +22,8 @@ from hoplab.errors import HoplabError, describe
 from hoplab.files import write_atomically
 from hoplab.launch.display import SweepDisplay
 from hoplab.launch.pool import open_pool
-from hoplab.launch.workers import rank_environment
 from hoplab.runs.job import Job, Run
+from hoplab.training.placement import rank_environment
 
 
 def launch_with_hydra(jobs: Sequence[Job], for_hydra: Sequence[str], display: SweepDisplay) -> None:

@@ -36,7 +36,7 @@ def multirun(overrides: Sequence[str], library: Library) -> int:
 
         return search(overrides, composer)
 
-    jobs = [make_job(with_task(combination, composer), composer) for combination in expand(overrides)]
+    jobs = [make_job(with_task(chosen, composer), composer, n) for n, chosen in enumerate(expand(overrides))]
     if uses_launcher:
         from hoplab.launch.launcher import launch_with_hydra
 

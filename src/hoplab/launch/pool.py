@@ -12,13 +12,14 @@ from typing import TypeVar
 
 from loky.process_executor import BrokenProcessPool
 
+from hoplab.launch import calls
 from hoplab.launch.display import SweepDisplay
 from hoplab.launch.slots import PROCESS_BYTES, MemoryBudget
-from hoplab.launch.workers import Worker, count_ranks, describe_failure, wait_awake
+from hoplab.launch.workers import Worker, describe_failure, wait_awake
 from hoplab.machine import available_memory
 from hoplab.runs.failures import forget_unstarted, record_death
 from hoplab.runs.job import Job, Run
-from hoplab.sweeps import calls
+from hoplab.training.placement import count_ranks
 from hoplab.training.stopping import on_stop_signal
 
 T = TypeVar("T")

@@ -7,24 +7,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lightning_fabric.plugins.environments.lightning import find_free_network_port
+from torch import nn
 
 from hoplab.errors import HoplabError
-from hoplab.launch.workers import (
-    Worker,
-    describe_failure,
-    has_died,
-    rank_environment,
-    thread_limit,
-    wait_awake,
-)
+from hoplab.launch.workers import Worker, describe_failure, has_died, thread_limit, wait_awake
 from hoplab.machine import allowed_threads
 from hoplab.runs.failures import folder_on_ticket, record_death
 from hoplab.runs.folders import find_ended
-from hoplab.runs.identity import fingerprints
 from hoplab.runs.job import Job, Run
-from hoplab.training.assemble import build_task
+from hoplab.runs.record import BEST_CHECKPOINT
+from hoplab.training.assemble import build_task, identify_job
+from hoplab.training.checkpoints import read_checkpoint
 from hoplab.training.devices import Devices, choose_devices, is_rank, join_slurm_tasks
 from hoplab.training.execute import execute
+from hoplab.training.placement import rank_environment
 from hoplab.training.stopping import on_stop_signal
 
 # How long the other ranks get to notice that one has failed.
@@ -43,11 +39,15 @@ def run_job(job: Job) -> Run | None:
             f"trainer.num_nodes={devices.num_nodes} needs a launcher. Start it with torchrun or srun."
         )
     # Built here first, so that bad input is reported once and a finished job starts no process.
-    problem = build_task(job).problem
-    if job.in_sweep and (ended := find_ended(job, fingerprints(job, problem)["job"])):
+    task = build_task(job)
+    if job.in_sweep and (ended := find_ended(job, identify_job(job, task)["job"])):
         return Run(*ended, skipped=True)
     with TemporaryDirectory() as scratch:
-        return _supervise(replace(job, ticket=job.ticket or Path(scratch, "ticket")), devices)
+        run = _supervise(replace(job, ticket=job.ticket or Path(scratch, "ticket")), devices)
+    if isinstance(job.model, nn.Module) and (run.folder / BEST_CHECKPOINT).exists():
+        # The ranks trained copies of it.
+        task.load_state_dict(read_checkpoint(run.folder / BEST_CHECKPOINT)["state_dict"])
+    return run
 
 
 def _supervise(job: Job, devices: Devices) -> Run:

@@ -20,7 +20,10 @@ def write_recipe(path: Path, overrides: Sequence[str], library: Library, comment
     """A recipe is the chosen options, the searched values, and whatever else differs from their defaults."""
     composed = compose_with_hydra(overrides, library)
     chosen = {group: option for group in _GROUPS if (option := composed.hydra.runtime.choices.get(group))}
-    untouched = compose_with_hydra([f"{group}={option}" for group, option in chosen.items()], library)
+    classes = [text for text in overrides if key_of(text).endswith("._target_")]  # they choose the preset
+    untouched = compose_with_hydra(
+        [*(f"{group}={option}" for group, option in chosen.items()), *classes], library
+    )
     defaults = cast(Config, OmegaConf.to_container(untouched))
     pinned = {key_of(text) for text in overrides}
     values = _differences(without(to_plain(composed), (*BOOKKEEPING_KEYS, "seed")), defaults, pinned)

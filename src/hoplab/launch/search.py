@@ -16,6 +16,7 @@ from hoplab.config.overrides import key_of, parse
 from hoplab.console import console
 from hoplab.errors import HoplabError
 from hoplab.hashing import digest
+from hoplab.launch import calls
 from hoplab.launch.display import SweepDisplay, conclude
 from hoplab.launch.jobs import make_job
 from hoplab.launch.plan import SearchPlan, plan_searches
@@ -25,7 +26,6 @@ from hoplab.launch.slots import plan_slots_here
 from hoplab.launch.study import Pruner, open_study, unfinished_trials
 from hoplab.runs.job import Job, Run
 from hoplab.runs.record import run_lock
-from hoplab.sweeps import calls
 
 RECIPE_FILE = "best.yaml"
 
@@ -52,6 +52,7 @@ def search(overrides: Sequence[str], composer: Composer) -> int:
 class Search:
     folder: Path
     monitor: str
+    maximize: bool
 
     def __init__(self, plan: SearchPlan, composer: Composer) -> None:
         self.plan, self.composer = plan, composer
@@ -74,9 +75,7 @@ class Search:
                 f"Cannot write to {self.folder} ({error.strerror}). Choose another out=."
             ) from None
         with lock:
-            study = open_study(
-                self.folder, not self.monitor.endswith("loss"), self.plan.options["sampler_seed"]
-            )
+            study = open_study(self.folder, self.maximize, self.plan.options["sampler_seed"])
             wanted, done = self.plan.options["trials"], len(study.trials) - len(unfinished_trials(study))
             console.print(
                 f"Study {self.folder.name}: {wanted} trials ({done} done), {len(pool.slots)} at a time, "
@@ -105,7 +104,8 @@ class Search:
         prints = [pool.slots[0].call(calls.identify, job) for job in jobs]
         space = [dimension.text for dimension in self.plan.space]
         name = f"{self.sample.subject}-{digest(prints, space, self.plan.repeats)[:8]}"
-        self.folder, self.monitor = self.sample.out / "searches" / name, prints[0]["monitor"]
+        self.folder = self.sample.out / "searches" / name
+        _, self.monitor, self.maximize = prints[0]
 
     def _trials(self, study: Study) -> Iterator[Chain]:
         for trial in unfinished_trials(study):

@@ -8,7 +8,7 @@ from typing import Any
 from hoplab.config.composing import Composer, config_without_task
 from hoplab.config.keys import Config
 from hoplab.config.library import Library
-from hoplab.config.overrides import command_line, is_for_hydra
+from hoplab.config.overrides import command_line, is_for_hydra, key_of, quote
 from hoplab.config.schema import check_config
 from hoplab.errors import HoplabError
 from hoplab.machine import load_training_code
@@ -17,23 +17,43 @@ from hoplab.runs.resuming import find_resume, resume_job
 from hoplab.training.progress import show_run
 
 
-def train(*overrides: str, config: Config | None = None, data: Any = None) -> Run | None:
+def train(*overrides: str, config: Config | None = None, data: Any = None, model: Any = None) -> Run | None:
     """Train one model, as `hoplab train OVERRIDES` does, and return its folder and record.
 
-    `config` is an edited result of `hoplab.compose`, in place of overrides. `data` is a PyG `Data` or a
-    list of them, in place of a named data set. Under torchrun, only rank 0 gets the run.
+    Args:
+        overrides: As on the command line.
+        config: An edited result of `hoplab.compose`, in place of overrides.
+        data: In place of a named data set: PyG or networkx data, a list of graphs, or a list for each stage.
+        model: In place of a named model: a torch module, which ends with the best weights, or a class.
+
+    Under torchrun, only rank 0 gets the run.
     """
     if config is not None and overrides:
         raise HoplabError("Give overrides or a config, not both. Pass the overrides to hoplab.compose.")
     if config is not None:
+        if model is not None:
+            config = config | {"model": config["model"] | _given_model(model)}
         check_config(config)
-        run = launch(Job(config, data=data))
+        planned: Job | Run = Job(config, data=data)
     else:
-        named = overrides if data is None or find_resume(overrides) else ("data=python", *overrides)
-        run = launch(plan(named, Library(), data))
+        given = [] if data is None else ["data=python"]
+        if model is not None:
+            if named := next(
+                (text for text in overrides if key_of(text) in ("model", "model._target_")), None
+            ):
+                raise HoplabError(f"Both {named} and model= were given. Leave one out.")
+            given += [f"model.{key}={quote(value)}" for key, value in _given_model(model).items()]
+        planned = plan(overrides if find_resume(overrides) else [*given, *overrides], Library(), data)
+    run = launch(replace(planned, model=model))
     if run and run.record.status == "interrupted":
         raise KeyboardInterrupt if run.signal == signal.SIGINT else SystemExit(128 + run.signal)
-    return run
+    return run and replace(run, model=model)
+
+
+def _given_model(model: Any) -> dict[str, str]:
+    model = getattr(model, "_orig_mod", model)  # as torch.compile wraps it
+    name = getattr(model, "__name__", type(model).__name__)
+    return {"name": name.lower(), "_target_": "hoplab.models.spec.given_in_python"}
 
 
 def plan(overrides: Sequence[str], library: Library, data: Any = None) -> Job | Run:

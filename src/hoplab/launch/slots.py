@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hoplab.config.keys import Config
-from hoplab.launch.workers import Worker, count_ranks, thread_limit
+from hoplab.launch.workers import Worker, thread_limit
 from hoplab.machine import available_memory, count_cores
+from hoplab.training.placement import count_ranks
 
 # A process with torch, Lightning and W&B loaded.
 PROCESS_BYTES = 600 * 2**20

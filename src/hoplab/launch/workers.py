@@ -65,7 +65,8 @@ def describe_failure(error: BaseException) -> str:
     if not has_died(error):
         return describe(error)
     cause = str(error).partition("exit codes of the workers are {")[2].partition("}")[0] or "no exit code"
-    return f"Its process died ({cause})." + " The machine may have run out of memory." * ("SIGKILL" in cause)
+    hint = " The machine may have run out of memory." if "SIGKILL" in cause else ""
+    return f"Its process died ({cause}).{hint}"
 
 
 def thread_limit(threads: int) -> dict[str, str]:
@@ -73,22 +74,6 @@ def thread_limit(threads: int) -> dict[str, str]:
         f"{library}_NUM_THREADS": str(max(1, min(threads, allowed_threads())))
         for library in ("OMP", "MKL", "OPENBLAS")
     }
-
-
-def count_ranks(devices: int | str | list[int], gpus: int) -> int:
-    """Processes for a value of `trainer.devices`. Without a GPU, "all devices" is two."""
-    if isinstance(devices, list):
-        return len(devices)
-    if isinstance(devices, int) and devices > 0:
-        return devices
-    return gpus or (2 if devices == -1 else 1)
-
-
-def rank_environment(rank: int, ranks: int, per_node: int, address: str, port: int) -> dict[str, str]:
-    """A rank's place in its group, in the variables that torchrun sets."""
-    place = {"RANK": rank, "LOCAL_RANK": rank % per_node, "GROUP_RANK": rank // per_node}
-    group = {"WORLD_SIZE": ranks, "LOCAL_WORLD_SIZE": per_node, "MASTER_ADDR": address, "MASTER_PORT": port}
-    return {name: str(value) for name, value in {**place, **group}.items()}
 
 
 def _start(parent: int) -> None:

@@ -1,11 +1,15 @@
-"""From two node embeddings to the logit of a link. Each decoder is symmetric in the two nodes."""
+"""From the embeddings of two nodes to the outputs for that pair."""
 
 from collections.abc import Callable
+from inspect import signature
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch_geometric.nn.models import ARLinkPredictor
 
+from hoplab.errors import choose
+from hoplab.models.construction import Part, construct, small_mlp
 from hoplab.ops import pair_dot
 
 
@@ -31,10 +35,23 @@ class MLPDecoder(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.mlp = nn.Sequential(nn.Linear(channels, channels), nn.ReLU(), nn.Linear(channels, 1))
+        self.mlp = small_mlp(channels, 1, channels)
 
     def forward(self, z: Tensor, pairs: Tensor) -> Tensor:
         return self.mlp(z.index_select(0, pairs[0]) * z.index_select(0, pairs[1])).squeeze(1)
+
+
+class ModuleDecoder(nn.Module):
+    """Any module that is called as `module(z, pairs)`. PyG's two give probabilities unless told otherwise."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+        self.keywords = {"sigmoid": False} if "sigmoid" in signature(module.forward).parameters else {}
+
+    def forward(self, z: Tensor, pairs: Tensor) -> Tensor:
+        scores = self.module(z, pairs, **self.keywords).reshape(pairs.shape[1])
+        return scores.logit(1e-6) if isinstance(self.module, ARLinkPredictor) else scores
 
 
 DECODERS: dict[str, Callable[[int], nn.Module]] = {
@@ -42,3 +59,27 @@ DECODERS: dict[str, Callable[[int], nn.Module]] = {
     "cosine": lambda channels: CosineDecoder(),
     "mlp": MLPDecoder,
 }
+
+
+def link_decoder(decoder: str | Part, channels: int) -> nn.Module:
+    """A module from `z`, [nodes, channels], and `pairs`, [2, pairs], to a logit for each pair."""
+    if isinstance(decoder, Part):
+        sizes = dict.fromkeys(["in_channels", "hidden_channels", "channels"], channels)
+        return ModuleDecoder(construct(decoder.factory, decoder.options, sizes))
+    return choose("task.decoder", decoder, DECODERS)(channels)
+
+
+class EdgeDecoder(nn.Module):
+    """An MLP on an edge's source, its target, their product and its own features. Direction counts."""
+
+    def __init__(self, channels: int, edge_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.mlp = small_mlp(3 * channels + edge_channels, out_channels, channels)
+
+    def forward(self, z: Tensor, pairs: Tensor, features: Tensor | None = None) -> Tensor:
+        return self.mlp[-1](self.embed(z, pairs, features))
+
+    def embed(self, z: Tensor, pairs: Tensor, features: Tensor | None = None) -> Tensor:
+        source, target = z.index_select(0, pairs[0]), z.index_select(0, pairs[1])
+        own = [] if features is None else [features]
+        return self.mlp[:-1](torch.cat([source, target, source * target, *own], dim=1))

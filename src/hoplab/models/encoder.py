@@ -1,20 +1,20 @@
-"""The one stack that every layer type shares."""
+"""The stack that every layer type shares."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
-from typing import Any, TypeVar, cast
+from functools import cached_property
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
-from hoplab.data.graph import Graph
 from hoplab.errors import choose
+from hoplab.models.backbone import Backbone
+from hoplab.models.calling import further_arguments
 from hoplab.models.conv.attention import AttentionLayer
-from hoplab.models.layer import Layer, run_layer
+from hoplab.models.layer import Layer, declared, run_layer
 from hoplab.models.projection import Projection
 from hoplab.ops import Adjacency, Features, dropout, elu_dropout_, relu_dropout_, to_dense
-
-Constructor = TypeVar("Constructor", bound=Callable[..., None])
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
@@ -34,13 +34,54 @@ JUMPS: dict[str, Callable[[list[Tensor]], Tensor]] = {
 }
 
 
-class Encoder(nn.Module):
-    """Maps node features to one vector per node.
+class LayerStack(Backbone):
+    """A backbone that runs `layers` in turn, each on its own block.
 
-    A hidden layer is followed by norm, skip connection, activation and dropout. The output comes from the
-    last layer, or from a linear head if `head` or `jk` is set. With `out_channels=None` all layers are
-    hidden ones and the output is their state.
+    Attributes:
+        is_local: Set it in a subclass whose own code treats each node alone. It is not inherited.
     """
+
+    layers: nn.ModuleList
+    is_local: bool = False
+
+    @property
+    def num_layers(self) -> int:
+        return len(self.layers)
+
+    @cached_property
+    def num_hops(self) -> int | None:
+        are_local = all(
+            declared(layer, "num_hops") == 1 or declared(layer, "is_plain") for layer in self.layers
+        )
+        return self.num_layers if are_local and declared(self, "is_local") else self.declared_hops
+
+    @property
+    def sampled_hops(self) -> int | None:
+        return self.num_hops if self.layers[0].reads_pyg else self.num_layers
+
+    @property
+    def node_attributes(self) -> list[str]:
+        return further_arguments(type(self.layers[0]))
+
+    def connect(self, graph: Data) -> Adjacency | Data:
+        return cast(Layer, self.layers[0]).connect(graph)
+
+
+class Encoder(LayerStack):
+    """A stack of layers. Each hidden one is followed by a norm, a skip connection, activation and dropout.
+
+    To wire the layers in another way, subclass it and override `embed`.
+
+    Args:
+        make_layer: Builds a layer from its input width, its output width and whether it is the output layer.
+        in_channels: The number of features.
+        out_channels: The width of the output, which comes from the last layer, or from a linear head if
+            `head` or `jk` is set. With None, all layers are hidden ones and the output is their state.
+
+    The other arguments are the config's `model` keys of the same names.
+    """
+
+    is_local = True
 
     def __init__(
         self,
@@ -49,18 +90,18 @@ class Encoder(nn.Module):
         out_channels: int | None,
         hidden_channels: int = 64,
         num_layers: int = 2,
-        act: str = "relu",
+        act: str | nn.Module = "relu",
         dropout: float = 0.0,
         input_dropout: float = 0.0,
         norm: str | None = None,
         residual: bool | str = False,
-        jk: str | None = None,
+        jk: str | nn.Module | None = None,
         head: bool = False,
     ) -> None:
         super().__init__()
         self.dropout, self.input_dropout = dropout, input_dropout
-        self.act = choose("model.act", act, ACTIVATIONS)()
-        self.jump = None if jk is None else choose("model.jk", jk, JUMPS)
+        self.act = choose("model.act", act, ACTIVATIONS)() if not isinstance(act, nn.Module) else act
+        self.jump = jk if jk is None or isinstance(jk, nn.Module) else choose("model.jk", jk, JUMPS)
         make_norm = None if norm is None else choose("model.norm", norm, NORMS)
 
         ends_in_layer = out_channels is not None and not head and jk is None
@@ -71,8 +112,8 @@ class Encoder(nn.Module):
         self.skips = nn.ModuleList(
             _skip(width, hidden_channels, residual == "linear") for width in widths[:-1] if residual
         )
-
-        self.out_channels = hidden_channels * (num_layers if jk == "cat" else 1)
+        states = [torch.zeros(1, hidden_channels)] * num_layers
+        self.out_channels = self.jump(states).shape[1] if self.jump else hidden_channels
         self.head: nn.Linear | None = None
         if ends_in_layer:
             self.out_channels = cast(int, out_channels)
@@ -85,72 +126,57 @@ class Encoder(nn.Module):
         if out_channels is not None:
             self.head, self.out_channels = nn.Linear(self.out_channels, out_channels), out_channels
 
-    @property
-    def num_layers(self) -> int:
-        return len(self.layers)
-
-    def connect(self, graph: Graph) -> Adjacency:
-        return cast(Layer, self.layers[0]).connect(graph)
-
-    @property
-    def can_sample(self) -> bool:
-        """Whether each layer can read any selection of its edges."""
-        return self.is_local(training=False)
-
-    def is_local(self, training: bool) -> bool:
-        """Whether a node's output depends only on its receptive field."""
-        mixes_nodes = training and any(isinstance(norm, nn.BatchNorm1d) for norm in self.modules())
-        return cast(Layer, self.layers[0]).is_local and not mixes_nodes
-
-    @property
+    @cached_property
     def is_plain(self) -> bool:
-        """Whether a block's targets may lie anywhere among its sources."""
-        return type(self) is Encoder and all(layer.is_plain for layer in self.layers)
-
-    @property
-    def is_pure(self) -> bool:
-        """Whether training and evaluation give the same outputs, which are equal for nodes of one kind."""
-        attention_rates = [layer.dropout for layer in self.layers if isinstance(layer, AttentionLayer)]
-        is_random = any([self.dropout, self.input_dropout, *attention_rates])
-        return self.is_plain and not is_random and self.is_local(training=True)
+        return type(self) is Encoder and all(declared(layer, "is_plain") for layer in self.layers)
 
     @property
     def skips_unused_sources(self) -> bool:
-        """Whether sources that no edge names cost nothing, so that all nodes can be passed as sources."""
         return self.is_plain and not self.input_dropout and not isinstance(self.layers[0], AttentionLayer)
 
-    def forward(self, x: Features, blocks: Sequence[Adjacency]) -> Tensor:
-        """`blocks` has one adjacency per layer. The result has a row for each target of the last."""
-        return self.output(self.run_layers(dropout(x, self.input_dropout if self.training else 0), blocks))
+    def forward(self, x: Features, blocks: Sequence[Any]) -> Tensor:
+        if self.num_hidden == self.num_layers:
+            return self.output(self.embed(x, blocks))
+        state = self.embed(x, blocks) if self.num_hidden else self.drop_inputs(x)
+        return run_layer(self.layers[-1], state, blocks[-1])
 
-    def run_layers(self, x: Features, blocks: Sequence[Adjacency], *carried: Any) -> Tensor:
-        """Everything between the input's dropout and the head. Each layer is also given `carried`."""
+    def embed(self, x: Features, blocks: Sequence[Any]) -> Tensor:
+        """The state after the hidden layers. A lone output layer has none before it, and gives its own."""
+        return self.run_layers(self.drop_inputs(x), blocks) if self.num_hidden else self(x, blocks)
+
+    def drop_inputs(self, x: Features) -> Features:
+        return dropout(x, self.input_dropout if self.training else 0)
+
+    def run_layers(self, x: Features, blocks: Sequence[Any], *carried: Any) -> Tensor:
+        """Run the hidden layers. Each is also given `carried`."""
         states: list[Tensor] = []
-        for depth, (layer, adjacency) in enumerate(zip(self.layers, blocks, strict=True)):
-            out = run_layer(layer, x, adjacency, *carried)
-            if depth == self.num_hidden:
-                return out
-            x = out = self._finish_hidden_layer(depth, x, out, adjacency)
+        for depth, block in enumerate(blocks[: self.num_hidden]):
+            x = out = self._finish_layer(depth, x, run_layer(self.layers[depth], x, block, *carried), block)
             if self.jump:
-                states = [*map(adjacency.of_targets, states), out]
+                states = [*(_of_targets(block, state) for state in states), out]
         return self.jump(states) if self.jump else out
 
     def output(self, state: Tensor) -> Tensor:
         return state if self.head is None else self.head(state)
 
-    def _finish_hidden_layer(self, depth: int, x: Features, out: Tensor, adjacency: Adjacency) -> Tensor:
+    def _finish_layer(self, depth: int, x: Features, out: Tensor, block: Any) -> Tensor:
         if self.norms:
             out = self.norms[depth](out)
+        elif self.num_hops is None or self.declared_hops:
+            out = out.clone()  # the steps below work in place, and the layer may have saved its output
         if self.skips:
-            out = out.add_(adjacency.of_targets(x.to(out.device), self.skips[depth]))
-        rate = self.dropout if self.training else 0
-        fused = _WITH_DROPOUT.get(type(self.act))
-        return fused(out, rate) if fused else dropout(self.act(out), rate)
+            out = out.add_(_of_targets(block, x.to(out.device), self.skips[depth]))
+        return activate(out, self.act, self.dropout if self.training else 0)
 
 
-def takes_stack_options(constructor: Constructor) -> Constructor:
-    """Give a subclass's constructor the stack's signature, which tells its keys from those of the layer."""
-    return cast(Constructor, wraps(Encoder.__init__, assigned=())(constructor))
+def activate(state: Tensor, act: nn.Module, rate: float) -> Tensor:
+    """The activation and dropout, in place where they can be."""
+    fused = _WITH_DROPOUT.get(type(act)) if getattr(act, "alpha", 1) == 1 else None
+    return fused(state, rate) if fused else dropout(act(state), rate)
+
+
+def _of_targets(block: Any, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:
+    return block.of_targets(x, function) if isinstance(block, Adjacency) else function(x)
 
 
 class _Unchanged(nn.Module):
@@ -159,8 +185,6 @@ class _Unchanged(nn.Module):
 
 
 def _skip(in_channels: int, out_channels: int, is_learned: bool) -> nn.Module:
-    return (
-        _Unchanged()
-        if in_channels == out_channels and not is_learned
-        else Projection(in_channels, out_channels)
-    )
+    if in_channels == out_channels and not is_learned:
+        return _Unchanged()
+    return Projection(in_channels, out_channels)

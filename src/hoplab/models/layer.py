@@ -1,33 +1,62 @@
-"""What the encoder stack asks of a layer."""
+"""The base class of layers that run on hoplab's sparse operators."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
-from hoplab.data.graph import Graph
 from hoplab.ops import Adjacency, Features, LayerwiseBlock
 
 
 class Layer(nn.Module):
-    """One round of message passing. It gets `in_channels`, `out_channels` and `edge_dim` if it takes them."""
+    """One round of message passing in the `Encoder` stack.
 
-    # A target's output depends only on its row of the adjacency, so other rows can be left out.
-    is_local: bool = True
-    # It reads neighbours only through weighted sums, and its own row only through `adjacency.of_targets`.
-    # A layer says so for its exact type, as a subclass may do otherwise or draw random numbers.
+    The constructor is given `in_channels`, `out_channels` and `edge_dim` if it names them. `forward` is
+    also given each node attribute that it names, such as `pos` or `batch`, with a row for each source.
+
+    Two shortcuts are off until a class declares them. A subclass does not inherit a declaration.
+
+    Attributes:
+        num_hops: Set it to 1 if a target's output depends only on itself and its neighbours. A step then
+            computes only the nodes that its loss depends on.
+        is_plain: Set it if, in addition, the layer draws no random numbers, reads neighbours only through
+            `adjacency @ x` and a target's own row only through `adjacency.of_targets`. Features are then
+            read where they lie, with no copy.
+    """
+
+    num_hops: int | None = None
     is_plain: bool = False
+    reads_pyg: ClassVar[bool] = False  # `connect` gives PyG data, and not an `Adjacency`
 
-    def connect(self, graph: Graph) -> Adjacency:
-        """Build the whole graph's adjacency as this layer reads it. It is called once per run."""
+    @classmethod
+    def edge_inputs(cls, options: dict[str, Any]) -> set[str]:
+        """The edge attributes that the layer reads, given its constructor's `options`."""
+        return {"edge_weight"}
+
+    def connect(self, graph: Data) -> Adjacency:
+        """Build the whole graph's adjacency as this layer reads it. It is called once in a run."""
         return Adjacency.merged(graph.edge_index, graph.edge_weight, graph.num_nodes)
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
-        """Map the sources' features to the targets' outputs. The stack changes the result in place."""
+        """Map the sources' features to the targets' outputs.
+
+        Args:
+            x: [sources, in_channels]. In the first layer it may be sparse, which `Projection` can read.
+            adjacency: [targets, sources]. The targets are the first sources.
+
+        Returns:
+            [targets, out_channels]. If the layer declares a shortcut, the stack changes it in place.
+        """
         raise NotImplementedError
 
 
-def run_layer(layer: nn.Module, x: Features, adjacency: Adjacency, *carried: Any) -> Tensor:
-    """Call a layer on its whole adjacency, or on one piece of it at a time."""
-    if isinstance(adjacency, LayerwiseBlock):
-        return adjacency.apply(layer, x, *carried)
-    return layer(x, adjacency, *carried)
+def declared(module: nn.Module, name: str) -> Any:
+    """An attribute that the module or its own class sets. What a base class says of itself does not count."""
+    return getattr(module, name) if name in vars(module) or name in vars(type(module)) else None
+
+
+def run_layer(layer: nn.Module, x: Features, block: Adjacency | Data, *carried: Any) -> Tensor:
+    """Call a layer on its whole block, or on one chunk of it at a time."""
+    if isinstance(block, LayerwiseBlock):
+        return block.apply(layer, x, *carried)
+    return layer(x, block, *carried, **(block.attributes if isinstance(block, Adjacency) else {}))

@@ -1,6 +1,5 @@
 """A linear map that reads sparse features, and the cheaper order of mapping and aggregating."""
 
-import torch
 from torch import Tensor, nn
 
 from hoplab.ops import Adjacency, Features, SparseMatrix, linear
@@ -11,13 +10,12 @@ _SPARSE_COST = 5
 
 
 class Projection(nn.Linear):
-    """`nn.Linear`, stored column by column so that a sparse product reads its weight without a copy."""
+    """An `nn.Linear` that also reads sparse features: [rows, in_channels] to [rows, out_channels]."""
 
     def __init__(self, in_channels: int, out_channels: int, bias: bool = True, glorot: bool = False) -> None:
         super().__init__(in_channels, out_channels, bias)
         if glorot:
             nn.init.xavier_uniform_(self.weight)
-        self.weight = nn.Parameter(torch.empty(in_channels, out_channels).T.copy_(self.weight.detach()))
 
     def forward(self, x: Features) -> Tensor:
         return self._project(x, self.bias)

@@ -8,23 +8,23 @@ from hoplab.errors import choose
 from hoplab.ops import CSR, SparseMatrix, row_max, weighted_sum
 
 
-def _sum(x: Tensor, members: CSR) -> Tensor:
-    return weighted_sum(members, x.new_ones(len(members.col)), x)
+def _sum(x: Tensor, graphs: CSR) -> Tensor:
+    return weighted_sum(graphs, x.new_ones(len(graphs.col)), x)
 
 
-def _mean(x: Tensor, members: CSR) -> Tensor:
-    return _sum(x, members) / members.ptr.diff().clamp_(min=1).unsqueeze(1)
+def _mean(x: Tensor, graphs: CSR) -> Tensor:
+    return _sum(x, graphs) / graphs.ptr.diff().clamp_(min=1).unsqueeze(1)
 
 
-def _max(x: Tensor, members: CSR) -> Tensor:
-    return row_max(SparseMatrix.of_ones(members), x)
+def _max(x: Tensor, graphs: CSR) -> Tensor:
+    return row_max(SparseMatrix.of_ones(graphs), x)
 
 
 POOLINGS: dict[str, Callable[[Tensor, CSR], Tensor]] = {"mean": _mean, "sum": _sum, "max": _max}
 
 
 class Readout(nn.Module):
-    """Pools each graph's nodes, then classifies with an MLP of `num_layers` layers."""
+    """Pools each graph's nodes, then applies an MLP of `num_layers` layers."""
 
     def __init__(
         self, in_channels: int, out_channels: int, pooling: str = "mean", num_layers: int = 1
@@ -34,6 +34,9 @@ class Readout(nn.Module):
         hidden = [(nn.Linear(in_channels, in_channels), nn.ReLU()) for _ in range(num_layers - 1)]
         self.classifier = nn.Sequential(*sum(hidden, ()), nn.Linear(in_channels, out_channels))
 
-    def forward(self, x: Tensor, members: CSR) -> Tensor:
-        """Row `g` of `members` lists the row of `x` for each node of graph `g`."""
-        return self.classifier(self.pool(x, members))
+    def forward(self, x: Tensor, graphs: CSR) -> Tensor:
+        """Row `g` of `graphs` lists the row of `x` for each node of graph `g`."""
+        return self.classifier(self.pool(x, graphs))
+
+    def embed(self, x: Tensor, graphs: CSR) -> Tensor:
+        return self.classifier[:-1](self.pool(x, graphs))

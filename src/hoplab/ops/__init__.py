@@ -8,9 +8,8 @@ from hoplab.ops.dynamic_softmax import dynamic_softmax
 from hoplab.ops.edge_softmax import edge_softmax
 from hoplab.ops.indexed import IndexedAdjacency
 from hoplab.ops.k_hop import k_hop_blocks
-from hoplab.ops.kinds import Kinds
 from hoplab.ops.layerwise import LayerwiseBlock, layerwise_blocks
-from hoplab.ops.matrix import Features, SparseMatrix, compact, to_dense
+from hoplab.ops.matrix import Features, SparseMatrix, as_features, compact, to_dense
 from hoplab.ops.neighbour_sampling import NeighbourSampler
 from hoplab.ops.pairs import pair_dot
 from hoplab.ops.product import weighted_sum
@@ -22,12 +21,12 @@ __all__ = [
     "Adjacency",
     "Features",
     "IndexedAdjacency",
-    "Kinds",
     "LayerwiseBlock",
     "NeighbourSampler",
     "Reduction",
     "Segments",
     "SparseMatrix",
+    "as_features",
     "compact",
     "dropout",
     "dynamic_softmax",

@@ -1,9 +1,9 @@
-"""The edges that one layer reads, and the part of a graph that a set of nodes depends on."""
+"""The edges that one layer reads."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
@@ -12,22 +12,28 @@ from torch import Tensor
 
 from hoplab.ops.csr import CSR, Segments, check_size, host
 from hoplab.ops.matrix import Features, SparseMatrix, first_rows, to_dense
-from hoplab.ops.reductions import Reduction
 
 
 @dataclass(eq=False)
 class Adjacency(SparseMatrix):
-    """Rows are target nodes and columns are source nodes.
+    """A sparse matrix with a row for each target node, a column for each source, and edge weights as values.
 
     It may be rectangular. The targets are the first sources, so `x[:num_targets]` are their features.
+    `adjacency @ x` sums `x` over each target's neighbours, with the weights, `correction` and `mask`.
     """
 
-    edge_attr: Tensor | None = None
+    edge_attr: Tensor | None = None  # [entries, edge features]
     # Where graphs lie side by side, graph g has the targets node_ptr[g]:node_ptr[g + 1]. It is int32.
     node_ptr: Tensor | None = None
+    # In a sample, how many edges each entry stands for. Sums and attention use it, and a maximum does not.
+    correction: Tensor | None = None
+    # In an explanation, a factor on each entry's message, after any normalisation or softmax.
+    mask: Tensor | None = None
+    # The sources' rows of the node attributes that the layer names in its `forward`.
+    attributes: dict[str, Tensor] = field(default_factory=dict)
     # Features that this adjacency meets in every epoch. Their aggregate is computed once.
     constant_input: Tensor | None = field(default=None, init=False, repr=False)
-    _constant_aggregates: dict[Reduction, Tensor] = field(default_factory=dict, init=False, repr=False)
+    _constant_aggregates: dict[object, Tensor] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def merged(cls, edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int) -> Self:
@@ -55,7 +61,7 @@ class Adjacency(SparseMatrix):
 
     @cached_property
     def ends(self) -> SparseMatrix:
-        """Times the sources' rows followed by the targets', it adds the two ends of each edge."""
+        """[entries, sources + targets]. `ends @ cat([a, b])` is `a[source] + b[target]` for each edge."""
         pattern = self.pattern
         check_size(2 * len(pattern.col))
         col = torch.stack([pattern.col, pattern.row + pattern.num_cols], dim=1).view(-1)
@@ -75,6 +81,20 @@ class Adjacency(SparseMatrix):
         ptr = self.pattern.ptr.new_tensor([0, self.num_targets]) if self.node_ptr is None else self.node_ptr
         return SparseMatrix.of_ones(Segments.between(ptr))
 
+    @cached_property
+    def corrected(self) -> SparseMatrix:
+        """The weights, scaled so that a sum over a sample estimates the sum over all edges."""
+        values = self.values if self.correction is None else self.values * self.correction
+        return SparseMatrix(self.pattern, values)
+
+    @property
+    def masked(self) -> SparseMatrix:
+        return self if self.mask is None else SparseMatrix(self.pattern, self.values * self.mask)
+
+    def with_mask(self, per_edge: Tensor) -> Tensor:
+        """[entries, width] messages, or attention weights, as an explanation lets them pass."""
+        return per_edge if self.mask is None else per_edge * self.mask.unsqueeze(1)
+
     def of_targets(self, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:
         """The targets' own rows of the sources' `x`, through a `function` that maps each row alone."""
         return function(first_rows(x, self.num_targets))
@@ -90,9 +110,9 @@ class Adjacency(SparseMatrix):
         return Adjacency.from_scipy(self.to_scipy() != 0)
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        return self.reduce(SparseMatrix.__matmul__, x)
+        return self.reduce(_sum_neighbours, x)
 
-    def reduce(self, reduction: Reduction, x: Tensor) -> Tensor:
+    def reduce(self, reduction: Callable[["Adjacency", Tensor], Tensor], x: Tensor) -> Tensor:
         if x is not self.constant_input:
             return reduction(self, x)
         if reduction not in self._constant_aggregates:
@@ -113,7 +133,13 @@ class Adjacency(SparseMatrix):
     def to(self, device: torch.device) -> Self:
         if self.values.device == device:
             return self
-        edge_attr, node_ptr = (
-            None if part is None else part.to(device) for part in (self.edge_attr, self.node_ptr)
-        )
-        return replace(super().to(device), edge_attr=edge_attr, node_ptr=node_ptr)
+        parts = {name: getattr(self, name) for name in ("edge_attr", "node_ptr", "correction", "mask")}
+        moved: dict[str, Any] = {name: part.to(device) for name, part in parts.items() if part is not None}
+        return replace(super().to(device), **moved)
+
+
+def _sum_neighbours(adjacency: Adjacency, x: Tensor) -> Tensor:
+    weights = adjacency.corrected
+    if adjacency.mask is not None:
+        weights = SparseMatrix(weights.pattern, weights.values * adjacency.mask)
+    return weights @ x

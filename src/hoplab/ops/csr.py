@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import scipy.sparse
 import torch
-from scipy.sparse._sparsetools import csr_tocsc
 from torch import Tensor
 
 from hoplab.errors import HoplabError
@@ -51,11 +51,10 @@ class CSR:
     def transposed(self) -> tuple["CSR", Tensor]:
         """The transpose, and the position here of each of its entries."""
         positions = np.arange(len(self.col), dtype=np.int32)
-        ptr = np.empty(self.num_cols + 1, dtype=np.int32)
-        col, order = np.empty_like(positions), np.empty_like(positions)
-        # `tocsc` itself spends longer on checks than on the work of a small batch.
-        csr_tocsc(self.num_rows, self.num_cols, host(self.ptr), host(self.col), positions, ptr, col, order)
-        return CSR(self._beside(ptr), self._beside(col), self.num_rows), self._beside(order)
+        entries = (positions, host(self.col), host(self.ptr))
+        columns = scipy.sparse.csr_array(entries, (self.num_rows, self.num_cols)).tocsc()
+        ptr, col, order = map(self._beside, (columns.indptr, columns.indices, columns.data))
+        return CSR(ptr, col, self.num_rows), order
 
     def stacked(self, heads: int) -> "CSR":
         """One copy of the rows per head, reading from features viewed as [nodes * heads, width]."""

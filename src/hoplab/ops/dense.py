@@ -71,6 +71,8 @@ class _Linear(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
         x, weight = ctx.saved_tensors
         needs_x, needs_weight, needs_bias = ctx.needs_input_grad
+        if torch.is_grad_enabled():  # for second derivatives
+            return grad @ weight, grad.T @ x, grad.sum(0) if needs_bias else None
         return (
             _product(grad, weight.T, None) if needs_x else None,
             _weight_gradient(x, grad, weight) if needs_weight else None,

@@ -1,6 +1,5 @@
 """Dropout from raw random bits, several times cheaper than drawing a float per element."""
 
-import math
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -8,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from hoplab.ops.matrix import SparseMatrix
+from hoplab.ops.matrix import SparseMatrix, as_features
 
 _VALUES_PER_SLICE = 2**19
 T = TypeVar("T", bound=Tensor | SparseMatrix)
@@ -20,6 +19,8 @@ def dropout(x: T, rate: float) -> T:
         return x
     if isinstance(x, SparseMatrix):
         return SparseMatrix(x.pattern, dropout(x.values, rate))  # type: ignore[return-value]
+    if x.layout == torch.sparse_csr:
+        return dropout(as_features(x), rate).to_torch()  # type: ignore[return-value, union-attr]
     keep, scale = _draw_mask(x, rate)
     factors = keep.to(x.dtype).mul_(scale)
     return x * factors if x.requires_grad else factors.mul_(x)  # type: ignore[return-value]
@@ -37,14 +38,7 @@ def elu_dropout_(x: Tensor, rate: float) -> Tensor:
 
 def _draw_mask(like: Tensor, rate: float) -> tuple[Tensor, float]:
     """Return 0 or 1 for each element, and the scale that keeps the mean. The rate is met within 2^-16."""
-    coarse = math.floor(rate * 256) / 256
-    if coarse != rate and like.numel() > _VALUES_PER_SLICE:
-        # Eight bits each, and a Poisson number of further hits, which keeps the elements independent.
-        keep, _ = _draw_mask(like, coarse)
-        hits = torch.poisson(torch.tensor(like.numel() * math.log((1 - coarse) / (1 - rate))))
-        keep.view(-1).index_fill_(0, torch.randint(like.numel(), (int(hits),), device=like.device), 0)
-        return keep, 1 / (1 - rate)
-    dtype = torch.int8 if coarse == rate else torch.int16
+    dtype = torch.int8 if (rate * 256) % 1 == 0 else torch.int16
     levels = 256**dtype.itemsize
     dropped = min(round(rate * levels), levels - 1)
     words = torch.empty(like.numel() * dtype.itemsize // 8 + 1, dtype=torch.int64, device=like.device)
@@ -92,6 +86,8 @@ class _EluDropout(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         (output,) = ctx.saved_tensors
         grad = torch.ops.aten.elu_backward(grad, 1, ctx.scale, 1, True, output)
+        if torch.is_grad_enabled():
+            return grad * ctx.keep, None
         for part, mask in _in_slices(grad, ctx.keep):
             part.mul_(mask)
         return grad, None

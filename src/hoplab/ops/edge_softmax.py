@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from hoplab.ops.adjacency import Adjacency
-from hoplab.ops.product import sum_rows
+from hoplab.ops.csr import CSR
+from hoplab.ops.product import sum_rows, weighted_sum
 
 # While the sums of exponentials stay this far inside float32, no maximum has to be subtracted first.
 _SAFE_TOTAL = 1e30
@@ -40,15 +41,15 @@ class _EdgeSoftmax(torch.autograd.Function):
         pattern = ctx.adjacency.pattern
         grad = softmax_gradient(ctx.adjacency, weights, grad)
         signs = is_positive.view(torch.uint8).to(grad.dtype)
-        torch.ops.aten.leaky_relu_backward.grad_input(grad, signs, ctx.slope, True, grad_input=grad)
+        grad = torch.ops.aten.leaky_relu_backward(grad, signs, ctx.slope, False)
         by_source, order = pattern.transposed
-        return None, sum_rows(by_source.ptr, order, grad), _sum_per_target(ctx.adjacency, grad), None
+        return None, _sum(by_source.ptr, order, grad), _sum_per_target(ctx.adjacency, grad), None
 
 
 def softmax_per_target(adjacency: Adjacency, scores: Tensor) -> Tensor:
     """The forward pass alone. `softmax_gradient` is its backward pass."""
-    pattern = adjacency.pattern
-    logits = scores + adjacency.values.log().unsqueeze(1) if adjacency.is_weighted else scores
+    pattern, repeats = adjacency.pattern, adjacency.corrected
+    logits = scores + repeats.values.log().unsqueeze(1) if repeats.is_weighted else scores
     weights, totals = _exponentials(adjacency, logits)
     if len(scores) and not all(1 / _SAFE_TOTAL < float(end) < _SAFE_TOTAL for end in totals.aminmax()):
         largest = torch.segment_reduce(logits, "max", offsets=pattern.ptr, unsafe=True)
@@ -64,8 +65,14 @@ def _exponentials(adjacency: Adjacency, logits: Tensor) -> tuple[Tensor, Tensor]
 def softmax_gradient(adjacency: Adjacency, weights: Tensor, grad: Tensor) -> Tensor:
     grad = grad * weights
     totals = _sum_per_target(adjacency, grad).index_select(0, adjacency.pattern.row)
-    return grad.addcmul_(weights, totals, value=-1)
+    return grad.addcmul(weights, totals, value=-1)
 
 
 def _sum_per_target(adjacency: Adjacency, per_edge: Tensor) -> Tensor:
-    return sum_rows(adjacency.pattern.ptr, adjacency.pattern.positions, per_edge)
+    return _sum(adjacency.pattern.ptr, adjacency.pattern.positions, per_edge)
+
+
+def _sum(ptr: Tensor, edges: Tensor, per_edge: Tensor) -> Tensor:
+    if torch.is_grad_enabled():  # for second derivatives
+        return weighted_sum(CSR(ptr, edges, len(per_edge)), per_edge.new_ones(len(edges)), per_edge)
+    return sum_rows(ptr, edges, per_edge)

@@ -18,8 +18,8 @@ class IndexedAdjacency(Adjacency):
     own_rows: Tensor  # where each target lies among the sources
 
     @classmethod
-    def of(cls, block: SparseMatrix, own_rows: Tensor) -> Self:
-        return cls(block.pattern, block.values, own_rows=own_rows)
+    def of(cls, block: Adjacency, own_rows: Tensor) -> Self:
+        return cls(block.pattern, block.values, correction=block.correction, own_rows=own_rows)
 
     def of_targets(self, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:
         if isinstance(x, Tensor) and 2 * self.num_targets < x.shape[0]:

@@ -32,11 +32,11 @@ def k_hop_blocks(adjacency: Adjacency, targets: Tensor, hops: int) -> tuple[Tens
 
     The weights are those of the whole graph, so the targets' outputs are exact.
     """
-    frontier = Relabelling(targets, adjacency.num_targets)
+    relabelling = Relabelling(targets, adjacency.num_targets)
     blocks: list[Adjacency] = []
     while len(blocks) < hops:
-        block = frontier.absorb(adjacency.select_targets(frontier.nodes))
+        block = relabelling.absorb(adjacency.select_targets(relabelling.nodes))
         # Once the field stops growing, all earlier layers read the same edges.
-        has_grown = len(frontier.nodes) > block.num_targets
+        has_grown = len(relabelling.nodes) > block.num_targets
         blocks += [block] * (1 if has_grown else hops - len(blocks))
-    return frontier.nodes, blocks[::-1]
+    return relabelling.nodes, blocks[::-1]

@@ -28,7 +28,7 @@ class LayerwiseBlock(Adjacency):
         """Return a row for every node. Those that are not wanted are zero."""
         out = None
         for rows in self._split():
-            sources, block = self._piece(rows, x)
+            sources, block = self._chunk(rows, x)
             part = layer(sources, block.to(self.device), *(select_rows(state, rows) for state in carried))
             out = part.new_zeros(self.num_targets, part.shape[1]) if out is None else out
             out.index_copy_(0, rows.to(self.device), part)
@@ -43,13 +43,13 @@ class LayerwiseBlock(Adjacency):
             reached[host(self.pattern.select_rows(rows)[0].col)] = True
         return torch.from_numpy(np.flatnonzero(reached))
 
-    def _piece(self, rows: Tensor, x: Features) -> tuple[Features, Adjacency]:
+    def _chunk(self, rows: Tensor, x: Features) -> tuple[Features, Adjacency]:
         block = self.select_targets(rows)
         if self.in_place and isinstance(x, Tensor) and x.device == self.device:
             return x, IndexedAdjacency.of(block, rows)
-        frontier = Relabelling(rows, self.num_targets)
-        block = frontier.absorb(block)
-        return select_rows(x, frontier.nodes).to(self.device), block
+        relabelling = Relabelling(rows, self.num_targets)
+        block = relabelling.absorb(block)
+        return select_rows(x, relabelling.nodes).to(self.device), block
 
     def _split(self) -> Iterator[Tensor]:
         load = (self.pattern.ptr.diff()[self.wanted] + 1).cumsum(0)
@@ -62,7 +62,7 @@ class LayerwiseBlock(Adjacency):
 def layerwise_blocks(
     adjacency: Adjacency, targets: Tensor, hops: int, device: torch.device, in_place: bool
 ) -> list[Adjacency]:
-    """One `LayerwiseBlock` per layer, first layer first. Together they cover the receptive field of `targets`."""
+    """One block for each layer, first layer first. Together they cover the k-hop subgraph of `targets`."""
     layers: list[LayerwiseBlock] = []
     for _ in range(hops):
         wanted = layers[-1].sources() if layers else targets.unique()

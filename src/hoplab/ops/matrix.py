@@ -45,6 +45,10 @@ class SparseMatrix:
         arrays = (host(self.values), host(self.pattern.col), host(self.pattern.ptr))
         return scipy.sparse.csr_array(arrays, self.shape)
 
+    def to_torch(self) -> Tensor:
+        parts = (self.pattern.ptr, self.pattern.col, self.values)
+        return torch.sparse_csr_tensor(*parts, self.shape, check_invariants=False)
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.pattern.num_rows, self.pattern.num_cols
@@ -52,6 +56,11 @@ class SparseMatrix:
     @cached_property
     def is_weighted(self) -> bool:
         return bool((self.values != 1).any())
+
+    @property
+    def masked(self) -> "SparseMatrix":
+        """What a maximum reads. Only an `Adjacency` has a mask."""
+        return self
 
     @property
     def scales_messages(self) -> bool:
@@ -102,13 +111,26 @@ def select_rows(x: Features, rows: Tensor) -> Features:
     return x.index_select(0, rows.to(x.device)) if isinstance(x, Tensor) else x[rows]
 
 
-def compact(x: Features) -> Features:
-    """Store features in whichever form is faster to drop out and project."""
+def compact(x: Tensor | scipy.sparse.sparray) -> Tensor:
+    """Float32 features as a dense or a CSR tensor, whichever is faster to drop out and project."""
     rows, width = x.shape
-    stored = len(x.values) if isinstance(x, SparseMatrix) else int(np.count_nonzero(host(x)))
+    stored = int(np.count_nonzero(host(x))) if isinstance(x, Tensor) else x.nnz
     if width < MIN_SPARSE_WIDTH or stored > MAX_SPARSE_DENSITY * rows * width:
-        return to_dense(x)
-    return x if isinstance(x, SparseMatrix) else SparseMatrix.from_scipy(scipy.sparse.csr_array(host(x)))
+        return x if isinstance(x, Tensor) else to_dense(SparseMatrix.from_scipy(x))
+    return SparseMatrix.from_scipy(scipy.sparse.csr_array(host(x)) if isinstance(x, Tensor) else x).to_torch()
+
+
+def as_features(x: Tensor) -> Features:
+    """What the operators read: a matrix of floats, with a row for each row of `x`."""
+    if x.layout == torch.strided and (x.dtype != torch.float32 or x.dim() != 2):
+        x = compact(as_columns(x))
+    if x.layout == torch.strided:
+        return x
+    return SparseMatrix(CSR(x.crow_indices(), x.col_indices(), x.shape[1]), x.values())
+
+
+def as_columns(values: Tensor) -> Tensor:
+    return (values.unsqueeze(1) if values.dim() == 1 else values.flatten(1)).float().contiguous()
 
 
 def to_dense(x: Features) -> Tensor:

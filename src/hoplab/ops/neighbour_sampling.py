@@ -16,7 +16,7 @@ _ROWS_PER_SCAN = 2**16
 
 
 class NeighbourSampler:
-    """A node keeps its self-loop beside the sample. The sampled weights are scaled to stand for all."""
+    """A node keeps its self-loop beside the sample. Each block has its sampling `correction`."""
 
     def __init__(self, adjacency: Adjacency) -> None:
         self.adjacency = adjacency
@@ -35,14 +35,14 @@ class NeighbourSampler:
 
         With `in_place`, the first layer reads from the features of all nodes, and no sources are returned.
         """
-        frontier = Relabelling(targets, self.adjacency.num_targets)
+        relabelling = Relabelling(targets, self.adjacency.num_targets)
         blocks: list[Adjacency] = []
         for hop, count in enumerate(fanout, start=1):
-            block = self._sample_rows(host(frontier.nodes), count, rng, hidden)
+            block = self._sample_rows(host(relabelling.nodes), count, rng, hidden)
             if in_place and hop == len(fanout):
-                return None, [IndexedAdjacency.of(block, frontier.nodes), *blocks]
-            blocks.insert(0, frontier.absorb(block))
-        return frontier.nodes, blocks
+                return None, [IndexedAdjacency.of(block, relabelling.nodes), *blocks]
+            blocks.insert(0, relabelling.absorb(block))
+        return relabelling.nodes, blocks
 
     def _sample_rows(
         self, rows: np.ndarray, count: int, rng: np.random.Generator, hidden: Tensor | None
@@ -69,7 +69,7 @@ class NeighbourSampler:
         scale = (degree / np.maximum(sizes - has_loop, 1)).astype(np.float32).repeat(sizes)
         if has_loop.any():
             scale[entries == loop.repeat(sizes)] = 1
-        block.values *= torch.from_numpy(scale)
+        block.correction = torch.from_numpy(scale)
         return block
 
     def _without(

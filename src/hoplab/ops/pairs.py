@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from hoplab.ops.csr import CSR
-from hoplab.ops.product import entry_dots, multiply
+from hoplab.ops.product import entry_dots, weighted_sum
 
 
 def pair_dot(z: Tensor, pairs: Tensor) -> Tensor:
@@ -30,4 +30,5 @@ class _PairDot(torch.autograd.Function):
         (z,) = ctx.saved_tensors
         grad = grad.index_select(0, ctx.order)
         transposed, order = ctx.pattern.transposed
-        return multiply(ctx.pattern, grad, z).add_(multiply(transposed, grad.index_select(0, order), z)), None
+        by_first = weighted_sum(ctx.pattern, grad, z)
+        return by_first + weighted_sum(transposed, grad.index_select(0, order), z), None

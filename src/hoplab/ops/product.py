@@ -33,7 +33,8 @@ def weighted_sum(
 
 def sum_rows(ptr: Tensor, index: Tensor, x: Tensor, weights: Tensor | None = None) -> Tensor:
     """Sum `x[index]` within each range of `ptr`, without building `x[index]`. It has no gradient."""
-    return torch._embedding_bag_forward_only(x.contiguous(), index, ptr, False, 0, False, weights, True)[0]
+    weights = None if weights is None else weights.detach()
+    return torch.embedding_bag(x.detach().contiguous(), index, ptr, False, 0, False, weights, True)[0]
 
 
 def multiply(pattern: CSR, values: Tensor, x: Tensor) -> Tensor:
@@ -51,6 +52,9 @@ def multiply(pattern: CSR, values: Tensor, x: Tensor) -> Tensor:
 
 def entry_dots(pattern: CSR, heads: int, left: Tensor, right: Tensor) -> Tensor:
     """For each head and entry (i, j), the dot product of that head's slices of `left[i]` and `right[j]`."""
+    if torch.is_grad_enabled():  # for second derivatives
+        products = left.index_select(0, pattern.row) * right.index_select(0, pattern.col)
+        return products.unflatten(1, (heads, -1)).sum(2).T
     width, size = left.shape[1] // heads, _heads_per_call(pattern, heads)
     stacked, dots = pattern.stacked(size), left.new_zeros(heads, len(pattern.col))
     shape = (stacked.num_rows, stacked.num_cols)
@@ -92,9 +96,10 @@ class _WeightedSum(torch.autograd.Function):
         grad_values = grad_x = None
         if ctx.needs_input_grad[1]:
             heads = 1 if values.dim() == 1 else values.shape[1]
-            grad_values = _transposed(entry_dots(ctx.pattern, heads, grad, x)).view_as(values)
+            grad_values = _transposed(entry_dots(ctx.pattern, heads, grad, x)).reshape(values.shape)
         if ctx.needs_input_grad[2]:
             transposed, order = ctx.pattern.transposed
-            reordered = ctx.transposed_values() if ctx.transposed_values else values.index_select(0, order)
-            grad_x = multiply(transposed, _transposed(reordered.to(grad.dtype)), grad)
+            is_constant = ctx.transposed_values and not values.requires_grad
+            reordered = ctx.transposed_values() if is_constant else values.index_select(0, order)
+            grad_x = weighted_sum(transposed, reordered, grad)
         return None, grad_values, grad_x, None

@@ -24,6 +24,7 @@ def row_mean(groups: SparseMatrix, x: Tensor) -> Tensor:
 
 def row_max(groups: SparseMatrix, x: Tensor) -> Tensor:
     """Weights scale the rows before they are compared. The gradient of a tie goes to its first row."""
+    groups = groups.masked
     pattern = groups.pattern
     if not len(pattern.col):
         return groups @ x  # zeros that autograd still traces back to `x`

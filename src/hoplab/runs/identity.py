@@ -12,7 +12,6 @@ from typing import Any
 
 import hoplab
 from hoplab.config.keys import BOOKKEEPING_KEYS, without
-from hoplab.data.datamodule import DataModule
 from hoplab.hashing import digest, file_sha256
 from hoplab.runs.environment import library_versions
 from hoplab.runs.job import Job
@@ -29,23 +28,23 @@ _OWN_CODE = digest(
 )
 
 
-def fingerprints(job: Job, problem: DataModule) -> dict[str, str]:
+def fingerprints(job: Job, of_data: dict[str, str], of_weights: str | None = None) -> dict[str, str]:
+    """`of_data` has the `data`, `protocol` and `split`. `of_weights` is for given initial weights."""
     config = without(job.config, BOOKKEEPING_KEYS)
     versions = {name: version for name, version in library_versions().items() if name != "wandb"}
-    foreign = {part for target in _targets(config) for part in _foreign_code(target)}
-    parts = {
-        "data": problem.source.fingerprint,
-        "protocol": problem.split.protocol,
-        "split": problem.split.fingerprint,
-        "code": digest(_OWN_CODE, versions, sorted(foreign)),
-    }
-    return parts | {"job": digest(config, parts, job.config["test"], job.search)}
+    targets, structure = list(_targets(config)), None
+    if job.model is not None:
+        model_type = job.model if isinstance(job.model, type) else type(job.model)
+        targets.append(f"{model_type.__module__}.{model_type.__name__}")
+        structure = repr(job.model)
+    foreign = {part for target in targets for part in _foreign_code(target)}
+    parts = of_data | {"code": digest(_OWN_CODE, versions, sorted(foreign), structure)}
+    return parts | {"job": digest(config, parts, of_weights, job.config["test"], job.search)}
 
 
 def _targets(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
-        if "_target_" in value:
-            yield value["_target_"]
+        yield from (value[key] for key in ("_target_", "stack") if isinstance(value.get(key), str))
         value = list(value.values())
     if isinstance(value, list):
         for item in value:

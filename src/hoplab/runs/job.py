@@ -16,6 +16,8 @@ class Job:
     command: str = ""
     # Data given in Python, in place of the config's source.
     data: Any = None
+    # A module or its class, given in Python in place of the config's.
+    model: Any = None
     # In a sweep, an equal run is skipped if it has ended and continued if not, and nothing is printed.
     in_sweep: bool = False
     search: dict[str, Any] | None = None
@@ -47,6 +49,7 @@ class Run:
     resumed: bool = False
     signal: int = 0  # the one that interrupted it
     notice: str | None = None  # what the user must know about its W&B run
+    model: Any = None  # as it was given in Python
 
     @property
     def metrics(self) -> dict[str, float]:

@@ -12,14 +12,17 @@ from filelock import FileLock, Timeout
 
 from hoplab.errors import HoplabError
 from hoplab.files import write_atomically
+from hoplab.metric_info import ERROR, FRACTION, MetricInfo
+from hoplab.runs.migrations import migrate_record
 
-FORMAT = 1
+FORMAT = 2
 RESULT_FILE = "result.json"
 HISTORY_FILE = "history.csv"
 BEST_CHECKPOINT = "best.ckpt"
 LAST_CHECKPOINT = "last.ckpt"
 LOCK_FILE = ".lock"
 
+Row = dict[str, float]
 Status = Literal["running", "finished", "failed", "interrupted", "pruned"]
 
 
@@ -35,6 +38,9 @@ class Record:
     metric: str = "acc"
     monitor: str = "val/acc"
     metrics: dict[str, float] = field(default_factory=dict)
+    metric_info: dict[str, dict[str, bool]] = field(default_factory=dict)
+    target: dict[str, str | None] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
     epochs: int = 0
     best_epoch: int | None = None
     parameters: int = 0
@@ -52,6 +58,12 @@ class Record:
     ended: str | None = None
     seconds: dict[str, float] = field(default_factory=dict)
     peak_memory_mb: dict[str, float] = field(default_factory=dict)
+
+    def info(self, metric: str) -> MetricInfo:
+        """Format 1 did not say: it had fractions, and the loss."""
+        if (stored := self.metric_info.get(metric)) is None:
+            return ERROR if metric == "loss" else FRACTION
+        return MetricInfo(bool(stored.get("higher_is_better")), bool(stored.get("is_fraction")))
 
     def write(self, folder: Path) -> None:
         write_atomically(folder / RESULT_FILE, json.dumps(asdict(self), indent=1) + "\n")
@@ -90,10 +102,10 @@ def read_stored_record(folder: Path) -> Record:
             raise HoplabError(f"{path} has format {stored['format']}. Upgrade hoplab to read it.")
         if stored["status"] not in get_args(Status):
             raise ValueError(f"unknown status {stored['status']!r}")
-        return Record(**{key: value for key, value in stored.items() if key in _FIELDS})
+        return Record(**{key: value for key, value in migrate_record(stored).items() if key in _FIELDS})
     except (FileNotFoundError, NotADirectoryError):
         raise HoplabError(f"{folder} is not a run: it has no {RESULT_FILE}. Give one run's folder.") from None
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise HoplabError(f"{path} is damaged ({type(error).__name__}: {error}).") from None
 
 

@@ -41,9 +41,9 @@ def resume_job(folder: Path, overrides: Sequence[str]) -> Job | Run:
     check_config(config)
 
     planned = record.config["trainer"]["max_epochs"]
-    if config["trainer"]["max_epochs"] > planned and any(
-        key in (config["scheduler"] or {}) for key in _SCHEDULE_LENGTHS
-    ):
+    schedule = config["scheduler"] or {}
+    has_length = schedule.keys() & _SCHEDULE_LENGTHS or str(schedule.get("_target_")).endswith("OneCycleLR")
+    if config["trainer"]["max_epochs"] > planned and has_length:
         raise HoplabError(
             f"This run's schedule was planned for {planned} epochs. Start a new run to train longer."
         )
@@ -58,7 +58,7 @@ def _apply(text: str, config: Config) -> None:
     override = parse(text)
     key = override.key_or_group
     if not key.startswith(_CHANGEABLE) or override.is_sweep_override() or override.is_delete():
-        allowed = ", ".join(name + "*" * name.endswith(".") for name in _CHANGEABLE)
+        allowed = ", ".join(f"{name}*" if name.endswith(".") else name for name in _CHANGEABLE)
         raise HoplabError(
             f"A resumed run keeps its config, so {text} cannot apply. It may change: {allowed}."
         )

@@ -3,27 +3,25 @@
 from dataclasses import dataclass
 from functools import partial
 
-import torch
 from torch import Tensor
 
-from hoplab.data.convert import apply_transforms
 from hoplab.data.datamodule import DataModule, Setup
-from hoplab.data.features import with_features
-from hoplab.data.graph import Graph
-from hoplab.data.loaders.blocks import Batch
-from hoplab.data.loaders.epochs import Loader, close_pair_batches
+from hoplab.data.dataset import Dataset
+from hoplab.data.loaders.epochs import Batches
+from hoplab.data.loaders.minibatch import MiniBatch
+from hoplab.data.loaders.node_pairs import close_pair_batches
 from hoplab.data.splits import Split, split_items
-from hoplab.data.summary import summarize
+from hoplab.data.transforms import apply_transforms
 from hoplab.data.walks import PairSampler, Walker, hold_out_nodes
 from hoplab.errors import choose
-from hoplab.models.decoders import DECODERS
-from hoplab.models.options import whole_number
+from hoplab.metric_info import FRACTION, MetricInfo
+from hoplab.models.construction import Part
+from hoplab.models.decoders import link_decoder
 from hoplab.models.readout import POOLINGS
 from hoplab.ops import Segments
 from hoplab.tasks.link import binary_loss
-from hoplab.tasks.metrics import Scores
 from hoplab.tasks.probe import PROBE_METRICS, score_embeddings
-from hoplab.tasks.task import EncoderFactory, Task, Training
+from hoplab.tasks.task import Task, TaskSettings
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,123 +30,100 @@ class EmbedDataModule(DataModule):
 
     walker: Walker
     nodes: Split
-    seed: int  # of the held-out pairs
 
     @property
     def is_labelled(self) -> bool:
         return self.split is not self.nodes
 
 
-class PairLoss(Scores):
-    """The mean loss. The probe's metrics join it after training, so they cannot pick the best epoch."""
-
-    count: Tensor
-
-    def __init__(self, is_labelled: bool) -> None:
-        super().__init__()
-        self.is_labelled = is_labelled
-        self.add_state("count", torch.tensor(0), dist_reduce_fx="sum")
-
-    @property
-    def names(self) -> list[str]:
-        return [*(PROBE_METRICS if self.is_labelled else ()), "loss"]
-
-    def update(self, logits: Tensor, y: Tensor, loss: Tensor) -> None:
-        self.loss += loss
-        self.count += len(y)
-
-    def compute(self) -> dict[str, float]:
-        return {"loss": self.loss.item() / self.count.item()}
-
-
 class EmbedTask(Task):
-    unit = "nodes"
+    """Labels only score the embeddings, after training, so they cannot pick the best epoch."""
+
+    level, unit = "embed", "nodes"
     default_monitor = "val/loss"
-    problem: EmbedDataModule
+    datamodule: EmbedDataModule
 
     def __init__(
         self,
-        problem: EmbedDataModule,
-        training: Training,
-        make_encoder: EncoderFactory,
+        datamodule: EmbedDataModule,
+        settings: TaskSettings,
         objective: str = "walk",
         walk_length: int = 5,
         walks_per_node: int = 1,
         negatives: int = 1,
-        decoder: str = "cosine",
+        decoder: str | Part = "cosine",
         embedding_channels: int = 128,
         pooling: str = "mean",
     ) -> None:
-        scores, metric = PairLoss(problem.is_labelled), "acc" if problem.is_labelled else "loss"
-        super().__init__(problem, training, make_encoder(embedding_channels), scores, metric)
-        self.decoder = choose("task.decoder", decoder, DECODERS)(embedding_channels)
+        super().__init__(datamodule, settings, settings.model.build(datamodule.dataset, embedding_channels))
+        self.decoder = link_decoder(decoder, embedding_channels)
         self.pool = choose("task.pooling", pooling, POOLINGS)
-        lengths = {"walk": whole_number("task.walk_length", walk_length), "neighbour": None}
-        self.pairs = PairSampler(
-            problem.walker,
-            problem.nodes,
-            choose("task.objective", objective, lengths),
-            whole_number("task.walks_per_node", walks_per_node),
-            whole_number("task.negatives", negatives),
-        )
+        length = choose("task.objective", objective, {"walk": walk_length, "neighbour": None})
+        self.pairs = PairSampler(datamodule.walker, datamodule.nodes, length, walks_per_node, negatives)
 
     @staticmethod
-    def pose(source: Graph, steps: Setup) -> EmbedDataModule:
-        graph = apply_transforms(source, [*steps.pre_transform, *steps.transform])
-        walker, seed = Walker(graph), steps.plan.seed
-        nodes = hold_out_nodes(walker, seed)
-        split = split_items(graph, steps.plan) if graph.y is not None and graph.num_classes > 1 else nodes
-        return EmbedDataModule(
-            with_features(graph, steps.normalize, steps.structure),
-            split,
-            source,
-            walker=walker,
-            nodes=nodes,
-            seed=seed,
-        )
+    def pose(source: Dataset, setup: Setup) -> EmbedDataModule:
+        dataset = apply_transforms(source, [*setup.pre_transform, *setup.transform])
+        walker, setup = Walker(dataset.data), setup.settled(dataset)
+        nodes = hold_out_nodes(walker, setup.plan.seed)
+        has_classes = dataset.target is not None and sum(dataset.target.class_counts) > 1
+        split = split_items(dataset, setup.plan) if has_classes and dataset.level != "edge" else nodes
+        return EmbedDataModule(setup.with_inputs(dataset), split, source, setup, walker=walker, nodes=nodes)
+
+    @property
+    def metric_info(self) -> dict[str, MetricInfo]:
+        return dict.fromkeys(PROBE_METRICS if self.datamodule.is_labelled else (), FRACTION)
 
     @property
     def monitors(self) -> list[str]:
-        return ["val/loss"]
+        return [name for name in super().monitors if name.removeprefix("val/") not in PROBE_METRICS]
 
-    def describe(self, name: str) -> str:
-        sizes = " / ".join(f"{size:,}" for size in self.problem.nodes.sizes.values())
-        probe = " / ".join(f"{size:,}" for size in self.problem.split.sizes.values())
-        labels = f"{probe} labels for the probe" if self.problem.is_labelled else "no labels"
-        line = f"{name}: {self.problem.graph.describe()}; pairs from {sizes} nodes; {labels}"
-        return "\n".join([*summarize(self.problem.source), line])
+    def describe(self) -> str:
+        sizes = " / ".join(f"{size:,}" for size in self.datamodule.nodes.sizes.values())
+        probe = " / ".join(f"{size:,}" for size in self.datamodule.split.sizes.values())
+        if self.datamodule.is_labelled:
+            return f"pairs from {sizes} nodes; {probe} labels for the probe"
+        labels = (
+            "the probe reads only classes of nodes or graphs"
+            if self.datamodule.dataset.target
+            else "no labels"
+        )
+        return f"pairs from {sizes} nodes; {labels}"
 
-    def batches(self, stage: str) -> Loader:
+    def batches(self, stage: str) -> Batches:
         is_training = stage == "train"
         return close_pair_batches(
-            self.slicer,
-            self.problem.nodes[stage],
+            self.loader,
+            self.datamodule.nodes[stage],
             partial(self.pairs.draw, stage=stage),
-            self.share,
+            self.shard,
             self.settings.batch_size,
-            self.settings.seed if is_training else self.problem.seed,
+            self.settings.seed if is_training else self.datamodule.setup.plan.seed,
             is_training,
         )
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: MiniBatch) -> Tensor:
         return self.decoder(self.encode(batch.inputs), batch.pairs)
 
     def summed_loss(self, logits: Tensor, y: Tensor) -> Tensor:
         return binary_loss(logits, y)
 
-    def embed(self) -> Tensor:
-        """A vector for each node, or in a collection for each graph."""
-        nodes, node_ptr = self.node_outputs(), self.problem.graph.node_ptr
-        return (
-            nodes if node_ptr is None else self.pool(nodes, Segments.between(node_ptr.int().to(self.device)))
-        )
+    def embed(self, layer: str = "hidden") -> Tensor:
+        nodes, dataset = self.node_outputs(), self.datamodule.dataset
+        if dataset.level != "graph":
+            return nodes
+        return self.pool(nodes, Segments.between(dataset.ptr.int().to(self.device)))
 
-    def on_test_epoch_end(self) -> None:
-        super().on_test_epoch_end()
-        graph = self.problem.graph
-        if self.problem.is_labelled and self.share.rank == 0:
-            assert graph.y is not None
-            results, self.scores.last_confusion = score_embeddings(
-                self.embed(), graph.y, self.problem.split, graph.class_counts, self.settings.seed
-            )
-            self.results = results | self.results
+    def finish_evaluation(self, stage: str) -> dict[str, float]:
+        results, dataset = super().finish_evaluation(stage), self.datamodule.dataset
+        if stage != "test" or not self.datamodule.is_labelled or self.shard.rank:
+            return results
+        assert dataset.target is not None
+        probed, self.confusion = score_embeddings(
+            self.embed(),
+            dataset.data.y,
+            self.datamodule.split,
+            dataset.target.class_counts,
+            self.settings.seed,
+        )
+        return probed | results

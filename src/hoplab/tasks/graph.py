@@ -1,47 +1,42 @@
-"""Graph classification."""
+"""Labels of whole graphs."""
 
-import torch
 from torch import Tensor
 
-from hoplab.data.datamodule import DataModule, Setup, classification_problem
-from hoplab.data.graph import Graph
-from hoplab.data.loaders.blocks import Batch
-from hoplab.data.loaders.epochs import Loader, graph_batches
+from hoplab.data.datamodule import DataModule
+from hoplab.data.loaders.minibatch import MiniBatch
 from hoplab.models.readout import Readout
-from hoplab.tasks.metrics import class_scores
-from hoplab.tasks.task import EncoderFactory, Task, Training
+from hoplab.tasks.supervised import SupervisedTask, target_of
+from hoplab.tasks.task import TaskSettings
 
 
-class GraphTask(Task):
-    unit = "graphs"
+class GraphTask(SupervisedTask):
+    """Pools the backbone's node states and applies an MLP, unless the backbone pools by itself."""
+
+    level, unit = "graph", "graphs"
 
     def __init__(
-        self,
-        problem: DataModule,
-        training: Training,
-        make_encoder: EncoderFactory,
-        pooling: str = "mean",
-        readout_layers: int = 1,
+        self, datamodule: DataModule, settings: TaskSettings, pooling: str = "mean", readout_layers: int = 1
     ) -> None:
-        graph = problem.graph
-        # Assays are mostly unbalanced, and their published scores are AUROCs.
-        is_assay = graph.label_columns or (problem.source.encoding or {}).get("is_molecular")
-        metric = "auroc" if is_assay and set(graph.class_counts) == {2} else "acc"
-        super().__init__(problem, training, make_encoder(None), class_scores(graph.class_counts), metric)
-        self.readout = Readout(self.encoder.out_channels, graph.num_classes, pooling, readout_layers)
+        width = target_of(datamodule).width
+        encoder = settings.model.build(datamodule.dataset, width, pooled=True)
+        super().__init__(datamodule, settings, encoder)
+        self.readout = (
+            None if encoder.pools else Readout(encoder.out_channels, width, pooling, readout_layers)
+        )
 
-    @staticmethod
-    def pose(source: Graph, steps: Setup) -> DataModule:
-        return classification_problem(source, "graph", steps)
+    @property
+    def ranks_by_auroc(self) -> bool:
+        """Only assays are. Other collections are published with accuracies."""
+        is_assay = len(self.target.columns) > 1 or (self.datamodule.source.encoding or {}).get("is_molecular")
+        return bool(is_assay) and super().ranks_by_auroc
 
-    def batches(self, stage: str) -> Loader:
-        ids = self.problem.split[stage]
-        seed = self.settings.seed if stage == "train" else None
-        return graph_batches(self.slicer, ids, self.share, self.settings.batch_size or len(ids), seed)
+    def forward(self, batch: MiniBatch) -> Tensor:
+        states = self.encode(batch.inputs)
+        outputs = states if self.readout is None else self.readout(states, batch.graphs)
+        return outputs if len(batch.y) else outputs[:0]  # an empty shard may have been given a stand-in
 
-    def item_logits(self, items: Tensor) -> Tensor:
-        batches = map(self.slicer.graphs, items.split(self.settings.batch_size or len(items)))
-        return torch.cat([self.readout(self.encode(inputs), members) for inputs, members in batches])
-
-    def forward(self, batch: Batch) -> Tensor:
-        return self.readout(self.encode(batch.inputs), batch.members)
+    def hidden_state(self, batch: MiniBatch) -> Tensor:
+        if self.readout is None:
+            return self.encode(batch.inputs, hidden=True)
+        assert batch.graphs is not None
+        return self.readout.embed(self.encode(batch.inputs), batch.graphs)

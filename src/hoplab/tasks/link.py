@@ -5,15 +5,18 @@ from collections.abc import Callable, Sequence
 import torch.nn.functional as F
 from torch import Tensor
 
-from hoplab.data.datamodule import DataModule, Setup, link_problem
-from hoplab.data.graph import Graph
+from hoplab.data.datamodule import DataModule, Setup, set_up_links
+from hoplab.data.dataset import Dataset
 from hoplab.data.links import LinkSplit
-from hoplab.data.loaders.blocks import Batch
-from hoplab.data.loaders.epochs import Loader, held_out_links, training_links
+from hoplab.data.loaders.epochs import Batches
+from hoplab.data.loaders.minibatch import MiniBatch
+from hoplab.data.loaders.node_pairs import link_batches
+from hoplab.data.metrics import ranking_scores
 from hoplab.errors import choose
-from hoplab.models.decoders import DECODERS
-from hoplab.tasks.metrics import LinkScores
-from hoplab.tasks.task import EncoderFactory, Task, Training
+from hoplab.metric_info import FRACTION, MetricInfo
+from hoplab.models.construction import Part
+from hoplab.models.decoders import link_decoder
+from hoplab.tasks.task import Task, TaskSettings
 
 
 def binary_loss(logits: Tensor, y: Tensor) -> Tensor:
@@ -30,35 +33,41 @@ LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"binary": binary_loss, 
 
 
 class LinkTask(Task):
-    unit = "links"
+    """Tells links from random pairs. In `summed_loss`, `logits` and `y` are [pairs]; a link has y = 1."""
+
+    level, unit = "link", "links"
 
     def __init__(
         self,
-        problem: DataModule,
-        training: Training,
-        make_encoder: EncoderFactory,
-        decoder: str = "dot",
+        datamodule: DataModule,
+        settings: TaskSettings,
+        decoder: str | Part = "dot",
         embedding_channels: int = 64,
         hits: Sequence[int] = (10, 20, 50, 100),
         loss: str = "binary",
     ) -> None:
-        super().__init__(problem, training, make_encoder(embedding_channels), LinkScores(hits), "auroc")
-        self.decoder = choose("task.decoder", decoder, DECODERS)(embedding_channels)
-        self.loss = choose("task.loss", loss, LOSSES)
+        super().__init__(datamodule, settings, settings.model.build(datamodule.dataset, embedding_channels))
+        self.decoder = link_decoder(decoder, embedding_channels)
+        self.loss, self.hits = choose("task.loss", loss, LOSSES), list(hits)
 
     @staticmethod
-    def pose(source: Graph, steps: Setup) -> DataModule:
-        return link_problem(source, steps)
+    def pose(source: Dataset, setup: Setup) -> DataModule:
+        return set_up_links(source, setup)
 
-    def batches(self, stage: str) -> Loader:
-        split = self.problem.split
+    @property
+    def metric_info(self) -> dict[str, MetricInfo]:
+        return dict.fromkeys(["auroc", "ap", "mrr", *(f"hits@{k}" for k in self.hits)], FRACTION)
+
+    def batches(self, stage: str) -> Batches:
+        split = self.datamodule.split
         assert isinstance(split, LinkSplit)
-        if stage == "train":
-            return training_links(self.slicer, split, self.share, self.settings.seed)
-        return held_out_links(self.slicer, split, stage, self.share)
+        return link_batches(self.loader, split, stage, self.shard, self.settings.seed)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: MiniBatch) -> Tensor:
         return self.decoder(self.encode(batch.inputs), batch.pairs)
 
     def summed_loss(self, logits: Tensor, y: Tensor) -> Tensor:
         return self.loss(logits, y)
+
+    def scores(self, outputs: Tensor, y: Tensor) -> dict[str, float]:
+        return ranking_scores(outputs, y, self.hits)

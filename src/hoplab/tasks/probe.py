@@ -10,9 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from hoplab.data.graph import UNLABELLED
+from hoplab.data.metrics import confusion_scores
 from hoplab.data.splits import STAGES, Split
-from hoplab.tasks.metrics import confusion_scores
+from hoplab.data.targets import UNLABELLED
 
 PROBE_METRICS = ("acc", "f1", "nmi", "ari")
 # scikit-learn's C, from strong regularisation to weak.

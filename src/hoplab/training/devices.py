@@ -8,7 +8,7 @@ from pytorch_lightning.plugins.environments import SLURMEnvironment
 
 from hoplab.config.keys import Config
 from hoplab.errors import HoplabError
-from hoplab.launch.workers import count_ranks, rank_environment
+from hoplab.training.placement import count_ranks, rank_environment
 
 
 @dataclass(frozen=True)

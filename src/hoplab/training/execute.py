@@ -1,30 +1,29 @@
 """One run, in this process: alone, or as one rank of several."""
 
 from contextlib import ExitStack
-from functools import partial
+from pathlib import Path
 from typing import Any
 
-import pytorch_lightning as pl
 import torch
+from lightning_fabric.utilities.exceptions import MisconfigurationException
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 
-from hoplab.config.keys import Config
-from hoplab.console import console
-from hoplab.errors import HoplabError, unknown
+from hoplab.console import console, printable
+from hoplab.data.stored import store_dataset
+from hoplab.errors import HoplabError
 from hoplab.machine import reset_peak_memory
 from hoplab.runs.folders import ENDED, claim_folder, find_ended
-from hoplab.runs.identity import fingerprints
 from hoplab.runs.job import Job, Run
-from hoplab.runs.record import Status
-from hoplab.tasks import Task
-from hoplab.training.assemble import build_schedule, load_source, task_for
+from hoplab.runs.record import LAST_CHECKPOINT, Status
+from hoplab.training.assemble import identify_job, load_source, task_for
+from hoplab.training.describing import choices_made, introduction
 from hoplab.training.devices import Devices, choose_devices
-from hoplab.training.keeper import EpochKeeper
 from hoplab.training.memory import advise, require_memory
 from hoplab.training.progress import epoch_progress
 from hoplab.training.recorder import Recorder, describe_run
-from hoplab.training.state import State
-from hoplab.training.stopping import Interrupted, StopRequest
-from hoplab.training.trainer import build_trainer, set_threads
+from hoplab.training.stopping import Interrupted
+from hoplab.training.trainer import Training, set_threads
+from hoplab.training.transfer import start_from_run
 
 
 def execute(job: Job) -> Run | None:
@@ -37,56 +36,30 @@ def execute(job: Job) -> Run | None:
     source = load_source(job)
     if config["check_memory"]:
         require_memory(source, config, devices)
-    task = task_for(config, source)
+    task = task_for(config, source, job.model)
     set_threads(config["threads"], task, config["model"]["hidden_channels"])
-    keeper = _build_keeper(config, task)
-    trainer = build_trainer(config["trainer"], devices, task, keeper)
+    training = Training(config, devices, task)
+    notes = choices_made(training)
+    if config["init_from"] and not (config["resume"] and Path(config["resume"], LAST_CHECKPOINT).exists()):
+        notes.append(start_from_run(task, Path(config["init_from"]).expanduser()))
+    trainer = training.trainer
     if devices.total > 1:
         # The ranks meet before training, so that only rank 0 needs to see the run's folder.
         trainer.strategy.connect(task)
         trainer.strategy.setup_environment()
     try:
         if trainer.is_global_zero:
-            return _lead(job, devices, trainer, keeper)
-        _follow(job, trainer, keeper)
+            return _lead(job, devices, training, notes)
+        _follow(training)
         return None
     finally:
         if torch.distributed.is_initialized():
             torch.distributed.destroy_process_group()
 
 
-def choose_metrics(config: Config, task: Task) -> tuple[str, str]:
-    """The headline metric, and what picks the best epoch. Test metrics are not among the choices."""
-    names = task.scores.names
-    metric = config["task"]["metric"] or task.default_metric
-    if metric not in names:
-        raise unknown("task.metric", metric, names)
-    monitor = config["early_stopping"]["monitor"] or task.default_monitor or f"val/{metric}"
-    if monitor not in (monitors := task.monitors):
-        raise unknown("early_stopping.monitor", monitor, monitors)
-    return metric, monitor
-
-
-def _build_keeper(config: Config, task: Task) -> EpochKeeper:
-    state = State(choose_metrics(config, task)[1])
-    keeper = EpochKeeper(
-        task,
-        state,
-        StopRequest(),
-        config["early_stopping"]["patience"],
-        config["checkpoint"]["every_seconds"],
-    )
-    # Built once here too, so that a bad option is refused before the run has a folder.
-    optimizer = task.configure_optimizers()
-    if config["scheduler"]:
-        keeper.make_schedule = partial(build_schedule, config["scheduler"], maximize=state.maximize)
-        keeper.make_schedule(optimizer)
-    return keeper
-
-
-def _lead(job: Job, devices: Devices, trainer: pl.Trainer, keeper: EpochKeeper) -> Run:
-    task, config = keeper.task, job.config
-    prints = fingerprints(job, task.problem)
+def _lead(job: Job, devices: Devices, training: Training, notes: list[str]) -> Run:
+    task, config, strategy = training.task, job.config, training.trainer.strategy
+    prints = identify_job(job, task)
     with ExitStack() as stack:
         ended = find_ended(job, prints["job"]) if job.in_sweep else None
         if not ended:
@@ -95,80 +68,58 @@ def _lead(job: Job, devices: Devices, trainer: pl.Trainer, keeper: EpochKeeper) 
             if claim.earlier and claim.earlier_folder == claim.folder and claim.earlier.status in ENDED:
                 ended = claim.folder, claim.earlier
         if ended:
-            trainer.strategy.broadcast({"skip": True})
+            strategy.broadcast({"skip": True})
             return Run(*ended, skipped=True)
 
-        record = describe_run(job, task, prints, *choose_metrics(config, task), devices.describe())
-        recorder = Recorder(job, claim, record, keeper.state)
-        trainer.strategy.broadcast({"skip": False, "start_from": recorder.start_from})
-        keeper.start_from, keeper.save, keeper.should_prune = (
-            recorder.start_from,
-            recorder.save,
-            job.should_prune,
-        )
-        keeper.listeners.append(recorder.log)
+        record = describe_run(job, training, prints, devices.describe(), notes)
+        recorder = Recorder(job, claim, record, training)
+        strategy.broadcast({"skip": False, "start_from": recorder.start_from})
+        training.halting.should_prune = job.should_prune
         if not job.in_sweep:
-            console.print(task.describe(config["data"]["name"]))
-            if config["trainer"]["enable_progress_bar"]:
+            for line in [*introduction(task, config["data"]["name"]), *notes]:
+                console.print(printable(line))
+            if config["trainer"]["enable_progress_bar"] and not training.has_progress_bar:
                 bar = epoch_progress(job.name, config["trainer"]["max_epochs"], record.monitor)
-                keeper.listeners.append(stack.enter_context(bar))
-        stack.enter_context(keeper.stop.listening())
-        _record_training(job, trainer, keeper, recorder)
+                training.history.listeners.append(stack.enter_context(bar))
+        stack.enter_context(training.halting.stop.listening())
+        _record_training(job, training, recorder)
         notice = recorder.tracker.notice if recorder.tracker else None
-        return Run(
-            claim.folder, record, resumed=bool(keeper.start_from), signal=keeper.stop.signal, notice=notice
-        )
+        signal = training.halting.stop.signal
+        return Run(claim.folder, record, resumed=bool(recorder.start_from), signal=signal, notice=notice)
 
 
-def _record_training(job: Job, trainer: pl.Trainer, keeper: EpochKeeper, recorder: Recorder) -> None:
-    task = keeper.task
+def _record_training(job: Job, training: Training, recorder: Recorder) -> None:
+    datamodule, stop = training.task.datamodule, training.halting.stop
+    status: Status
     try:
         try:
             recorder.start()
-            task.store_data(recorder.folder)
-            status = _fit_and_test(job, trainer, keeper)
-        except Interrupted:
+            if not datamodule.source.is_shipped:
+                store_dataset(datamodule.source, recorder.folder)
+            status = training.run()
+        except (Interrupted, SIGTERMException):
             status = "interrupted"
         finally:
-            keeper.stop.let_finish()
-        if status == "finished" and job.config["test"]:
-            recorder.note_test(task.results)
-            recorder.note_confusion(task.scores.last_confusion, task.problem.graph.class_names, "test")
-        else:
-            recorder.note_confusion(keeper.best_confusion, task.problem.graph.class_names, "val")
-        recorder.end(status, exit_code=128 + keeper.stop.signal if status == "interrupted" else 0)
+            stop.let_finish()
+        recorder.end(status, exit_code=128 + stop.signal if status == "interrupted" else 0)
     except BaseException as error:
         recorder.fail(error)
         if isinstance(error, torch.OutOfMemoryError):
             raise HoplabError(
-                f"The GPU ran out of memory. {advise(task.problem.graph, job.config)}"
+                f"The GPU ran out of memory. {advise(datamodule.dataset, job.config)}"
             ) from error
         if isinstance(error, OSError):
             raise HoplabError(f"{error}. Mend that, then continue with resume={recorder.folder}") from error
-        if isinstance(error, HoplabError):
+        if isinstance(error, HoplabError | MisconfigurationException):
             raise HoplabError(f"{error}\nThe run failed: {recorder.folder}") from error
         if isinstance(error, SystemExit):
             raise HoplabError(f"Code in the run called exit. The run failed: {recorder.folder}") from error
         raise
 
 
-def _follow(job: Job, trainer: pl.Trainer, keeper: EpochKeeper) -> None:
-    orders: Any = trainer.strategy.broadcast(None)
+def _follow(training: Training) -> None:
+    orders: Any = training.trainer.strategy.broadcast(None)
     if not orders["skip"]:
-        keeper.start_from = orders["start_from"]
-        with keeper.stop.listening():
-            _fit_and_test(job, trainer, keeper)
-
-
-def _fit_and_test(job: Job, trainer: pl.Trainer, keeper: EpochKeeper) -> Status:
-    trainer.fit(keeper.task)
-    if keeper.is_interrupted:
-        return "interrupted"
-    if keeper.is_pruned:
-        return "pruned"
-    if keeper.state.best is None:
-        raise HoplabError("Training ended before any validation. Lower trainer.check_val_every_n_epoch.")
-    if job.config["test"]:
-        keeper.task.load_state_dict(keeper.state.best_weights)
-        trainer.test(keeper.task, verbose=False)
-    return "finished"
+        training.checkpoints.start_from = orders["start_from"]
+        with training.halting.stop.listening():
+            training.run()

@@ -62,6 +62,7 @@ def show_run(run: Run) -> None:
 
 
 def _metrics_table(metrics: dict[str, float], headline: str) -> Table:
+    metrics = {key: value for key, value in metrics.items() if key.startswith(("val/", "test/"))}
     stages = list(dict.fromkeys(key.partition("/")[0] for key in metrics))
     table = Table("", *stages, box=None, padding=(0, 2))
     for name in dict.fromkeys(key.partition("/")[2] for key in metrics):

@@ -3,6 +3,7 @@
 import time
 import traceback
 from contextlib import suppress
+from dataclasses import asdict
 
 import torch
 
@@ -11,31 +12,40 @@ from hoplab.errors import describe
 from hoplab.files import write_atomically
 from hoplab.hashing import digest
 from hoplab.machine import peak_memory
+from hoplab.metric_info import MetricInfo
 from hoplab.runs.environment import git_state, library_versions, now
 from hoplab.runs.folders import Claim
 from hoplab.runs.job import Job
-from hoplab.runs.record import BEST_CHECKPOINT, LAST_CHECKPOINT, Record, Status, write_history
-from hoplab.tasks import Task
+from hoplab.runs.record import BEST_CHECKPOINT, LAST_CHECKPOINT, Record, Row, Status, write_history
 from hoplab.training.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
-from hoplab.training.state import Row, State
+from hoplab.training.monitor import choose_metric
 from hoplab.training.tracking import Tracker
+from hoplab.training.trainer import Training
 
 ERROR_FILE = "error.log"
 MAX_CONFUSION_CLASSES = 200
 
 
 def describe_run(
-    job: Job, task: Task, fingerprints: dict[str, str], metric: str, monitor: str, device: str
+    job: Job, training: Training, fingerprints: dict[str, str], device: str, notes: list[str]
 ) -> Record:
-    split = task.problem.split
+    task = training.task
+    split, target = task.datamodule.split, task.datamodule.target
     shared = digest(setting(job.config), fingerprints["data"], fingerprints["code"])
     return Record(
         status="running",
         config=job.config,
         name=job.name,
         group=f"{job.subject}-{shared[:8]}",
-        metric=metric,
-        monitor=monitor,
+        metric=choose_metric(job.config, task),
+        monitor=training.monitor.name,
+        metric_info={name: asdict(info) for name, info in task.metrics.items()},
+        target={
+            "level": getattr(task, "level", None),
+            "kind": target.kind if target else None,
+            "positive": target.positive_class if target else None,
+        },
+        notes=notes,
         parameters=sum(parameter.numel() for parameter in task.parameters()),
         split={"kind": split.kind, "fold": split.fold, "folds": split.folds, **split.sizes},
         fingerprints=fingerprints,
@@ -49,12 +59,18 @@ def describe_run(
 
 
 class Recorder:
-    def __init__(self, job: Job, claim: Claim, record: Record, state: State) -> None:
-        self.job, self.folder, self.record, self.state = job, claim.folder, record, state
+    def __init__(self, job: Job, claim: Claim, record: Record, training: Training) -> None:
+        self.job, self.folder, self.record, self.training = job, claim.folder, record, training
         self.start_from = self._continue(claim)
         self._clock_zero = time.perf_counter() - record.seconds.get("total", 0.0)
         self.tracker: Tracker | None = None
         self._final_metrics: Row = {}
+        training.checkpoints.start_from, training.checkpoints.write = self.start_from, self.save
+        training.history.listeners.append(self.log)
+        training.logger.folder = str(self.folder)
+        if self.start_from:  # the record keeps these, even if the run fails before Lightning restores them
+            for callback in (training.history, training.best):
+                callback.load_state_dict(self.start_from["callbacks"][callback.state_key])
 
     def start(self) -> None:
         self.record.write(self.folder)
@@ -63,8 +79,9 @@ class Recorder:
             write_atomically(self.job.ticket, str(self.folder))
         is_new_in_wandb = self.record.wandb is None
         self.tracker = Tracker(self.record, self.job.out)
-        if self.start_from and is_new_in_wandb:
-            for row in self.start_from["state"]["history"]:
+        self.training.logger.wandb_run = self.tracker.run
+        if is_new_in_wandb:
+            for row in self.training.history.rows:
                 self.log(row)
         if self.record.wandb:
             self.record.write(self.folder)
@@ -80,22 +97,12 @@ class Recorder:
             self._write_best()
         self._write_progress()
 
-    def note_test(self, metrics: Row) -> None:
-        self._final_metrics = metrics
-
-    def note_confusion(self, matrix: torch.Tensor | None, classes: list[str], stage: str) -> None:
-        if matrix is not None and len(classes) <= MAX_CONFUSION_CLASSES:
-            self.record.confusion = {"split": stage, "classes": classes, "matrix": matrix.tolist()}
-
     def end(self, status: Status, exit_code: int = 0) -> None:
         """The local record is complete before W&B, which may be slow, is told."""
         try:
-            if (
-                status == "finished"
-                and self.start_from
-                and self.job.config["trainer"]["enable_checkpointing"]
-            ):
-                self._complete_checkpoints(self.start_from)
+            self._note_results(is_tested=status == "finished" and self.job.config["test"])
+            if status == "finished" and self.job.config["trainer"]["enable_checkpointing"]:
+                self._complete_checkpoints()
             self.record.status, self.record.ended = status, now()
             self._write_progress()
         except OSError:
@@ -125,28 +132,38 @@ class Recorder:
         last = claim.earlier_folder / LAST_CHECKPOINT
         return read_checkpoint(last) if last.exists() else None
 
-    def _complete_checkpoints(self, start_from: Checkpoint) -> None:
-        """A resumed run that had no epoch left to train has not saved."""
-        if not (self.folder / LAST_CHECKPOINT).exists():
-            write_checkpoint(self.folder / LAST_CHECKPOINT, start_from)
+    def _note_results(self, is_tested: bool) -> None:
+        task = self.training.task
+        self._final_metrics = task.results if is_tested else {}
+        matrix, target = (
+            task.confusion if is_tested else self.training.best.confusion,
+            task.datamodule.dataset.target,
+        )
+        if matrix is not None and target and len(matrix) <= MAX_CONFUSION_CLASSES:
+            stage = "test" if is_tested else "val"
+            self.record.confusion = {"split": stage, "classes": target.class_names, "matrix": matrix.tolist()}
+
+    def _complete_checkpoints(self) -> None:
+        """A resumed run that had no epoch left has not saved, and the last validation may follow the save."""
+        if self.start_from and not (self.folder / LAST_CHECKPOINT).exists():
+            write_checkpoint(self.folder / LAST_CHECKPOINT, self.start_from)
         self._write_best()
 
     def _write_best(self) -> None:
-        if self.state.best:
-            best = {
-                "epoch": self.state.best_epoch,
-                "state_dict": self.state.best_weights,
-                "config": self.job.config,
-            }
-            write_checkpoint(self.folder / BEST_CHECKPOINT, best)
+        if (best := self.training.best).row:
+            content = {"epoch": best.epoch, "state_dict": best.weights, "config": self.job.config}
+            write_checkpoint(self.folder / BEST_CHECKPOINT, content)
 
     def _write_progress(self) -> None:
-        record, state = self.record, self.state
-        record.epochs, record.best_epoch = len(state.history), state.best_epoch
-        record.metrics = state.best_metrics | self._final_metrics
-        record.seconds = {"total": round(time.perf_counter() - self._clock_zero, 3), "train": state.seconds}
+        record, history, best = self.record, self.training.history, self.training.best
+        record.epochs, record.best_epoch = len(history.rows), best.epoch
+        record.metrics = best.metrics | self._final_metrics
+        for name in record.metrics:  # those that the user logs
+            is_better = name != record.monitor or self.training.monitor.sign > 0
+            record.metric_info.setdefault(name.partition("/")[2] or name, asdict(MetricInfo(is_better)))
+        record.seconds = {"total": round(time.perf_counter() - self._clock_zero, 3), "train": history.seconds}
         record.peak_memory_mb = {"host": round(peak_memory() / 2**20, 1)}
         if torch.cuda.is_initialized():
             record.peak_memory_mb["device"] = round(torch.cuda.max_memory_allocated() / 2**20, 1)
-        write_history(self.folder, state.history)
+        write_history(self.folder, history.rows)
         record.write(self.folder)

@@ -31,6 +31,11 @@ class StopRequest:
             finally:
                 self.let_finish()
 
+    def listen_again(self) -> None:
+        """Take SIGTERM back from Lightning, whose handler exits with 0 and saves nothing."""
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, lambda number, _: self._handle(number))
+
     def let_finish(self) -> None:
         """From here on the run is only being written down, and no signal cuts that short."""
         self._may_cut = False

@@ -11,8 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
-from hoplab.runs.record import BEST_CHECKPOINT, Record
-from hoplab.training.state import Row
+from hoplab.runs.record import BEST_CHECKPOINT, Record, Row
 
 _RETRY_ONLINE_SECONDS = 300
 _BURST_ROWS, _BURST_SECONDS = 64, 1
@@ -25,7 +24,7 @@ class Tracker:
     def __init__(self, record: Record, out: Path) -> None:
         self.record, self.out, self.options = record, out, record.config["wandb"]
         self.notice: str | None = None
-        self._run: Any = None
+        self.run: Any = None
         self._unsent: list[Row] = []
         self._sent_at = time.monotonic()
         if self.options["mode"] != "disabled":
@@ -39,9 +38,9 @@ class Tracker:
             self._send_rows()
 
     def finish(self, folder: Path, exit_code: int) -> None:
-        if not self._run:
+        if not self.run:
             return
-        record, run = self.record, self._run
+        record, run = self.record, self.run
         self._send_rows()
         with self._guarded():
             facts = {name: getattr(record, name) for name in ("status", "epochs", "best_epoch", "parameters")}
@@ -68,14 +67,14 @@ class Tracker:
 
     def _send_rows(self) -> None:
         rows, self._unsent, self._sent_at = self._unsent, [], time.monotonic()
-        if self._run:
+        if self.run:
             with self._guarded():
                 for row in rows:
-                    self._run.log(row)
+                    self.run.log(row)
 
     def _log_checkpoint(self, path: Path) -> None:
         with self._guarded():
-            self._run.log_artifact(path, name=f"model-{self._run.id}", type="model")
+            self.run.log_artifact(path, name=f"model-{self.run.id}", type="model")
 
     def _start(self) -> None:
         import wandb
@@ -93,10 +92,10 @@ class Tracker:
                 reason = "W&B could not be reached or refused the run, so it is logged offline."
                 if time.monotonic() >= Tracker._down_until:
                     self._try_online()
-        if not self._run:
-            self._run = self._init("offline", self._run_id())
+        if not self.run:
+            self.run = self._init("offline", self._run_id())
             self.notice = f"{reason} Upload later with: wandb sync {shlex.quote(str(self.out / 'wandb'))}"
-        run = self._run
+        run = self.run
         run.define_metric("epoch")
         run.define_metric("*", step_metric="epoch")
         url = None if run.offline else run.url
@@ -114,7 +113,7 @@ class Tracker:
         import wandb
 
         try:
-            self._run = self._init("online", self._run_id())
+            self.run = self._init("online", self._run_id())
         except wandb.Error:
             Tracker._down_until = time.monotonic() + _RETRY_ONLINE_SECONDS
 

@@ -5,13 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from hoplab.data.graph import UNLABELLED
+from hoplab.data.targets import UNLABELLED
 from hoplab.errors import HoplabError
 from hoplab.inference.clusters import find_clusters
-from hoplab.inference.embeddings import embed
 from hoplab.inference.known_labels import LabelColumn
 from hoplab.inference.trained import Trained
-from hoplab.tasks import GraphTask, NodeTask
 from hoplab.viz.plot_data import Category, Colouring
 
 # The styles are the palette's blue and vermilion.
@@ -36,8 +34,9 @@ class Colourings:
     @property
     def available(self) -> list[str]:
         has_labels = bool((self.column.y != UNLABELLED).any())
-        classifies = isinstance(self.run.task, NodeTask | GraphTask)
+        classifies = self.run.task.level in ("node", "graph")
         found = {"class": has_labels, "prediction": classifies, "error": has_labels and classifies}
+        found["error"] &= self.column.bounds is None
         return [name for name, is_there in found.items() if is_there] + ["cluster"]
 
     def by(self, name: str) -> Colouring:
@@ -58,7 +57,8 @@ class Colourings:
 
     @cached_property
     def _predicted(self) -> np.ndarray:
-        return embed(self.run.task, "output")[:, self.column.logits].argmax(1).numpy()
+        assert self.run.training.target is not None
+        return self.column.predicted(self.run.training.target.by_column(self.run.embeddings("output")))
 
     def _outcomes(self) -> np.ndarray:
         is_trained_on = np.zeros(len(self.points), dtype=bool)

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
-from hoplab.compare.formatting import printable
+from hoplab.console import printable
 from hoplab.destinations import writing
 from hoplab.viz.page import asset
 from hoplab.viz.plot_data import Category, Colouring, PlotData, shorten

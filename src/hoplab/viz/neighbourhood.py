@@ -8,11 +8,11 @@ import pandas as pd
 import scipy.sparse
 import torch
 
-from hoplab.compare.formatting import plural
+from hoplab.console import counted
 from hoplab.inference.explanations import Explanation
 from hoplab.inference.known_labels import LabelColumn
 from hoplab.inference.trained import Trained
-from hoplab.ops import to_dense
+from hoplab.ops import as_features, to_dense
 from hoplab.viz.plot_data import MAX_CATEGORIES, Colouring, PlotData, Stroke, Tone, shorten
 from hoplab.viz.positions import lay_out
 
@@ -36,13 +36,16 @@ def neighbourhood(run: Trained, found: Explanation, column: LabelColumn) -> tupl
     def strokes(values: np.ndarray, hovers: list[str]) -> list[Stroke]:
         return list(_strokes(xy[pairs], values, hovers, found.is_undirected))
 
-    total = plural(len(found.edges), "edge")
+    total = counted(len(found.edges), "edge")
     shown = f"the {total}" if len(edges) == len(found.edges) else f"{len(edges)} strong ones of the {total}"
     names = edge_names(edges, found.is_undirected)
     values = edges["importance"].to_numpy()
-    sign = (
-        "Solid edges speak for the class, and dashed ones against it." if found.method == "gradients" else ""
+    effect = (
+        "speak for the class, and dashed ones against it"
+        if found.target
+        else "raise the value, and dashed ones lower it"
     )
+    sign = f"Solid edges {effect}." if found.method == "gradients" else ""
     scene = PlotData(
         "Importance",
         f"Shows {shown} within the model's reach. Wider edges matter more. {sign}".strip(),
@@ -111,9 +114,9 @@ def _strokes(
 
 def _colouring(run: Trained, nodes: np.ndarray, column: LabelColumn) -> Colouring:
     """By known class, or in a collection by the first feature that marks a node, such as its element."""
-    if not run.graph.is_collection:
+    if not run.embedded.is_collection:
         return Colouring.of_classes("class", column.classes, column.y[nodes], column.y)
-    x = to_dense(run.task.slicer.x[torch.tensor(nodes)]).numpy()
+    x = to_dense(as_features(run.dataset.data.x)[torch.tensor(nodes)]).numpy()
     is_marked = (x == 1) & np.isin(x, (0, 1)).all(0)
     first = is_marked.argmax(1)
     if not is_marked.any(1).all() or len(set(first)) > MAX_CATEGORIES:

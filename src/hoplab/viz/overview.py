@@ -3,9 +3,10 @@
 import numpy as np
 import scipy.sparse
 
-from hoplab.compare.formatting import plural
-from hoplab.data.graph import Graph
-from hoplab.inference.subsets import at_most, connected_sample, directed_links
+from hoplab.console import counted
+from hoplab.data.dataset import Dataset
+from hoplab.data.summary import directed_links
+from hoplab.inference.subsets import at_most, connected_sample
 from hoplab.viz.plot_data import PlotData, Stroke, segments, shorten
 from hoplab.viz.positions import lay_out, pack, project
 
@@ -14,20 +15,20 @@ MAX_GRAPHS = 30
 _GAP_BETWEEN_GRAPHS = 2.5
 
 
-def embedding_scene(graph: Graph, points: np.ndarray, projection: str, limit: int, seed: int) -> PlotData:
+def embedding_scene(graph: Dataset, points: np.ndarray, projection: str, limit: int, seed: int) -> PlotData:
     items = at_most(limit, len(points), seed)
     xy, method = project(points[items], projection, seed)
     shown = _share(len(items), len(points), "graph" if graph.is_collection else "node", "a random sample")
     return PlotData("Embeddings", f"{method} of {shown}.", xy, items, [graph.ids[item] for item in items])
 
 
-def graph_scene(graph: Graph, limit: int, seed: int) -> PlotData:
+def graph_scene(graph: Dataset, limit: int, seed: int) -> PlotData:
     """Directions, repeated edges and self-loops are not drawn."""
     links = directed_links(graph)
     upper = scipy.sparse.triu(links + links.T, k=1, format="csr")
     links = upper + upper.T
-    if graph.node_ptr is not None:
-        return _gallery(graph, graph.node_ptr.numpy(), links, limit, seed)
+    if graph.is_collection:
+        return _gallery(graph, graph.ptr.numpy(), links, limit, seed)
     nodes = connected_sample(links, limit, seed)
     among = links[nodes][:, nodes]
     xy = lay_out(among)
@@ -38,7 +39,7 @@ def graph_scene(graph: Graph, limit: int, seed: int) -> PlotData:
 
 
 def _gallery(
-    graph: Graph, node_ptr: np.ndarray, links: scipy.sparse.csr_array, limit: int, seed: int
+    graph: Dataset, node_ptr: np.ndarray, links: scipy.sparse.csr_array, limit: int, seed: int
 ) -> PlotData:
     """Random members of a collection, as many as fit, each in the colour of its graph."""
     sizes = np.diff(node_ptr)
@@ -74,4 +75,4 @@ def _edges(xy: np.ndarray, links: scipy.sparse.sparray, seed: int) -> tuple[Stro
 
 
 def _share(shown: int, total: int, noun: str, how: str) -> str:
-    return plural(total, noun) if shown == total else f"{shown:,} of {plural(total, noun)} ({how})"
+    return counted(total, noun) if shown == total else f"{shown:,} of {counted(total, noun)} ({how})"

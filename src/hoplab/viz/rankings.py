@@ -7,7 +7,7 @@ from hoplab.viz.neighbourhood import edge_names
 from hoplab.viz.plot_data import shorten
 
 _MEANINGS = {
-    "gradients": "Importance is what each adds to the log-odds of {}, by integrated gradients.",
+    "gradients": "Importance is what each adds to {}, by integrated gradients.",
     "gnnexplainer": "Importance is GNNExplainer's mask for {}, from 0 to 1.",
 }
 
@@ -21,13 +21,18 @@ class Ranking:
 
 
 def verdict(found: Explanation) -> str:
+    if not isinstance(found.prediction, str):
+        return f"Predicted {found.prediction:.4g}." + (f" Its label is {found.label}." if found.label else "")
     label = "" if found.label is None else f" Its label is '{shorten(found.label)}'."
     chance = found.probabilities[found.prediction]
     return f"Predicted '{shorten(found.prediction)}' with probability {chance:.3f}.{label}"
 
 
 def meaning(found: Explanation) -> str:
-    return _MEANINGS[found.method].format(f"'{shorten(found.target)}'")
+    about = "the predicted value" if found.target is None else f"'{shorten(found.target)}'"
+    if found.method == "gradients" and found.target is not None:
+        about = f"the log-odds of {about}"
+    return _MEANINGS[found.method].format(about)
 
 
 def rankings(found: Explanation, top: int) -> list[Ranking]:

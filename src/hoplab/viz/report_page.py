@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hoplab.compare import formatting
-from hoplab.compare.collect import Run
+from hoplab.compare.collect import StoredRun
 from hoplab.compare.differences import MODEL, cells, short_names
 from hoplab.compare.leaderboard import Board, Comparison, Row
 from hoplab.compare.statistics import Summary
 from hoplab.compare.text_tables import pivot, pivot_table
 from hoplab.errors import HoplabError
+from hoplab.metric_info import MetricInfo
 from hoplab.viz.curves import Curve, mean_curve, read_curves
 from hoplab.viz.page import render_page
 
@@ -67,7 +68,7 @@ class _Builder:
         every_key = sorted({key for setting in settings for key in setting})
         return {
             "title": board.title,
-            "metric": _metric(board.metric),
+            "metric": _metric(board.metric, board.info),
             "sign": board.sign,
             "isSearch": board.study is not None,
             "reported": board.reported,
@@ -82,7 +83,7 @@ class _Builder:
             ],
         }
 
-    def unranked(self, run: Run, reason: str) -> dict[str, Any]:
+    def unranked(self, run: StoredRun, reason: str) -> dict[str, Any]:
         metric = run.record.metric
         return self._run(run, metric, self._curves(run, [f"val/{metric}"])) | {"status": reason}
 
@@ -98,8 +99,8 @@ class _Builder:
             "rank": row.rank,
             "n": row.val.n,
             "repeats": formatting.repeats(row),
-            "val": _summary(row.val, board.metric),
-            "test": row.test and _summary(row.test, board.metric),
+            "val": _summary(row.val, board.info),
+            "test": row.test and _summary(row.test, board.info),
             "gap": formatting.gap(row, board),
             "difference": row.contrast and row.contrast.difference,
             "p": row.p,
@@ -114,7 +115,7 @@ class _Builder:
             ],
         }
 
-    def _run(self, run: Run, metric: str, history: dict[str, Curve]) -> dict[str, Any]:
+    def _run(self, run: StoredRun, metric: str, history: dict[str, Curve]) -> dict[str, Any]:
         record = run.record
         curve = history.get(f"val/{metric}")
         url = str((record.wandb or {}).get("url"))
@@ -124,9 +125,9 @@ class _Builder:
             "status": record.status,
             "seed": run.config.get("seed"),
             "fold": run.config.get("data.fold") if record.split.get("folds") != 1 else None,
-            "metric": _metric(metric),
+            "metric": _metric(metric, record.info(metric)),
             "scores": {
-                name: formatting.number(score, name.partition("/")[2])
+                name: formatting.number(score, record.info(name.partition("/")[2] or name))
                 for name in record.metrics
                 if (score := run.score(name)) is not None
             },
@@ -142,14 +143,14 @@ class _Builder:
             "confusion": self._confusion(run),
         }
 
-    def _curves(self, run: Run, names: Sequence[str]) -> dict[str, Curve]:
+    def _curves(self, run: StoredRun, names: Sequence[str]) -> dict[str, Curve]:
         try:
             return read_curves(run.folder, names)
         except HoplabError as error:
             self.skipped.append(str(error))
             return {}
 
-    def _confusion(self, run: Run) -> dict[str, Any] | None:
+    def _confusion(self, run: StoredRun) -> dict[str, Any] | None:
         stored = run.record.confusion
         if stored is None:
             return None
@@ -174,18 +175,18 @@ def _merge_rare_classes(classes: list[str], matrix: np.ndarray) -> tuple[list[st
     return [*(classes[index] for index in common), f"{len(classes) - len(common)} others"], merged
 
 
-def _metric(name: str) -> dict[str, Any]:
-    factor, decimals = formatting.scale(name)
+def _metric(name: str, info: MetricInfo) -> dict[str, Any]:
+    factor, decimals = formatting.scale(info)
     return {"name": name, "factor": factor, "decimals": decimals}
 
 
-def _summary(summary: Summary, metric: str) -> dict[str, Any]:
+def _summary(summary: Summary, info: MetricInfo) -> dict[str, Any]:
     return {
         "mean": summary.mean,
         "low": summary.low,
         "high": summary.high,
-        "text": formatting.mean_and_std(summary, metric),
-        "interval": formatting.interval(summary, metric),
+        "text": formatting.mean_and_std(summary, info),
+        "interval": formatting.interval(summary, info),
     }
 
 

@@ -20,13 +20,13 @@ _MOST_LINES = 30
 
 
 @dataclass
-class Target:
+class Destination:
     project: str
     entity: str | None
     name: str
 
 
-def save_dashboard(comparison: Comparison, target: Target) -> str:
+def save_dashboard(comparison: Comparison, target: Destination) -> str:
     """Log the leaderboard, save the workspace, and return its address."""
     try:
         # Checked before anything is sent: W&B refuses some names, such as those with emoji.
@@ -54,7 +54,7 @@ def save_dashboard(comparison: Comparison, target: Target) -> str:
         ) from None
 
 
-def _log_leaderboard(comparison: Comparison, target: Target) -> tuple[str, str]:
+def _log_leaderboard(comparison: Comparison, target: Destination) -> tuple[str, str]:
     """Log the table in a run of its own, and return that run's entity and id."""
     header, lines = leaderboard_grid(comparison)
     # A table's column has one type, but a config key may hold a number here and a word there.

@@ -2,22 +2,24 @@
 
 import numpy as np
 import torch
+from torch_geometric.data import Data
 
-from hoplab.data.cache import cached_graph
-from hoplab.data.graph import Graph
+from hoplab.data.cache import cached_dataset
+from hoplab.data.dataset import Dataset
+from hoplab.data.targets import ClassTarget
 from hoplab.errors import HoplabError
 
 NUM_IMAGES = 1797
 
 
-def digits(neighbours: int = 10) -> Graph:
+def digits(neighbours: int = 10) -> Dataset:
     """Each image is a node, linked both ways to its nearest images by pixel distance."""
-    if not isinstance(neighbours, int) or not 0 < neighbours < NUM_IMAGES:
+    if neighbours >= NUM_IMAGES:
         raise HoplabError(f"data.neighbours={neighbours} is out of range. Use 1 to {NUM_IMAGES - 1}.")
-    return cached_graph("digits", neighbours, lambda: _build(neighbours))
+    return cached_dataset("digits", neighbours, lambda: _build(neighbours))
 
 
-def _build(neighbours: int) -> Graph:
+def _build(neighbours: int) -> Dataset:
     from scipy.spatial.distance import cdist
     from sklearn.datasets import load_digits
 
@@ -28,10 +30,9 @@ def _build(neighbours: int) -> Graph:
     nearest = distances.argsort(axis=1, kind="stable")[:, :neighbours]
     linked = np.zeros(distances.shape, dtype=bool)
     np.put_along_axis(linked, nearest, True, axis=1)
-    return Graph(
-        num_nodes=len(pixels),
-        edge_index=torch.from_numpy(np.stack(np.nonzero(linked | linked.T))),
+    data = Data(
         x=torch.from_numpy(pixels / 16).float(),
+        edge_index=torch.from_numpy(np.stack(np.nonzero(linked | linked.T))),
         y=torch.from_numpy(labels).long(),
-        class_names=[str(digit) for digit in range(10)],
     )
+    return Dataset(data, ClassTarget.numbered(10))

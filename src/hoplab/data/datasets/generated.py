@@ -3,8 +3,10 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
 
-from hoplab.data.graph import Graph
+from hoplab.data.dataset import Dataset
+from hoplab.data.targets import ClassTarget
 from hoplab.errors import HoplabError
 from hoplab.machine import available_memory
 
@@ -16,19 +18,18 @@ def communities(
     num_classes: int = 5,
     homophily: float = 0.7,
     graph_seed: int = 0,
-) -> Graph:
+) -> Dataset:
     """One undirected graph with skewed degrees, whose classes show in its edges and, faintly, its features.
 
     `num_edges` counts both directions, and is met within one.
     """
-    require_counts(num_nodes=num_nodes, num_features=num_features, num_classes=num_classes)
     most = num_nodes * (num_nodes - 1) // 2
-    if not isinstance(num_edges, int) or not 0 <= num_edges <= most:
+    if num_edges > most:
         raise HoplabError(
             f"data.num_edges={num_edges} is out of range for {num_nodes} nodes. Use 0 to {most}."
         )
-    if num_classes > num_nodes or not isinstance(homophily, int | float) or not 0 <= homophily < 1:
-        raise HoplabError("Use a data.homophily from 0 to below 1, and no more classes than nodes.")
+    if num_classes > num_nodes:
+        raise HoplabError(f"data.num_classes={num_classes} is too high. Use no more classes than nodes.")
     if (needed := 4 * num_nodes * num_features + 32 * num_edges) > available_memory():
         raise HoplabError(
             f"This graph takes {needed / 2**30:,.0f} GB to make. Use fewer nodes, edges or features."
@@ -56,18 +57,13 @@ def communities(
     y[new_id] = np.arange(num_nodes) % num_classes
     x = rng.standard_normal((num_nodes, num_features), dtype=np.float32)
     x += (rng.standard_normal((num_classes, num_features), dtype=np.float32) / num_features**0.5)[y]
-    return Graph(
-        num_nodes=num_nodes,
-        edge_index=both_ways(new_id[keys // num_nodes], new_id[keys % num_nodes]),
-        x=torch.from_numpy(x),
-        y=torch.from_numpy(y),
-        class_names=[str(label) for label in range(num_classes)],
-    )
+    edge_index = both_ways(new_id[keys // num_nodes], new_id[keys % num_nodes])
+    data = Data(x=torch.from_numpy(x), edge_index=edge_index, y=torch.from_numpy(y))
+    return Dataset(data, ClassTarget.numbered(num_classes))
 
 
-def shapes(num_graphs: int = 300, num_nodes: int = 20, graph_seed: int = 0) -> Graph:
+def shapes(num_graphs: int = 300, num_nodes: int = 20, graph_seed: int = 0) -> Dataset:
     """Featureless graphs of about `num_nodes` nodes: rings, trees and hubs, all with stray edges."""
-    require_counts(num_graphs=num_graphs, num_nodes=num_nodes)
     rng = np.random.default_rng(graph_seed)
     sizes = rng.integers(num_nodes // 2, num_nodes * 3 // 2, num_graphs, endpoint=True).clip(min=4)
     node_ptr = np.concatenate([[0], sizes.cumsum()])
@@ -84,20 +80,10 @@ def shapes(num_graphs: int = 300, num_nodes: int = 20, graph_seed: int = 0) -> G
     source = np.concatenate([start + local, (start + local)[is_stray]])
     target = np.concatenate([start + partner, (start + any_below(size))[is_stray]])
     pairs = np.unique(np.sort(np.stack([source, target])[:, source != target], axis=0), axis=1)
-    return Graph(
-        num_nodes=int(node_ptr[-1]),
-        edge_index=both_ways(*pairs),
-        y=torch.from_numpy(y),
-        class_names=["ring", "tree", "hubs"],
-        node_ptr=torch.from_numpy(node_ptr),
-    )
+    data = Data(edge_index=both_ways(*pairs), y=torch.from_numpy(y), ptr=torch.from_numpy(node_ptr))
+    data.num_nodes = int(node_ptr[-1])
+    return Dataset(data, ClassTarget({"y": ["ring", "tree", "hubs"]}), "graph")
 
 
 def both_ways(source: np.ndarray, target: np.ndarray) -> Tensor:
     return torch.from_numpy(np.concatenate([source, target, target, source]).reshape(2, -1))
-
-
-def require_counts(**counts: int) -> None:
-    for name, count in counts.items():
-        if not isinstance(count, int) or count < 1:
-            raise HoplabError(f"data.{name}={count} is not valid. Use a whole number from 1.")

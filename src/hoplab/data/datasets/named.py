@@ -7,10 +7,10 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from hoplab.data.cache import cached_graph, shared_folder
+from hoplab.data.cache import cached_dataset, shared_folder
 from hoplab.data.convert import from_pyg
+from hoplab.data.dataset import Dataset
 from hoplab.data.datasets.download import RawFiles
-from hoplab.data.graph import Graph
 from hoplab.errors import HoplabError, unknown
 from hoplab.hashing import file_sha256
 
@@ -21,7 +21,7 @@ _HETEROPHILOUS_URL = "https://github.com/yandex-research/heterophilous-graphs/ra
 _TU_URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 
 
-def planetoid(name: str, url: str | None = None) -> Graph:
+def planetoid(name: str, url: str | None = None) -> Dataset:
     return _parse(planetoid_files(name, url))
 
 
@@ -33,29 +33,29 @@ def planetoid_files(name: str, url: str | None = None) -> RawFiles:
     return replace(_files("Planetoid", name, url or _PLANETOID_URL, list(known)), sha256=known)
 
 
-def amazon(name: str, url: str | None = None) -> Graph:
+def amazon(name: str, url: str | None = None) -> Dataset:
     name = member(name, ["Computers", "Photo"])
     return _parse(_files("Amazon", name, url or _SHCHUR_URL, [f"amazon_electronics_{name.lower()}.npz"]))
 
 
-def coauthor(name: str, url: str | None = None) -> Graph:
+def coauthor(name: str, url: str | None = None) -> Dataset:
     name = member(name, ["CS", "Physics"])
     return _parse(_files("Coauthor", name, url or _SHCHUR_URL, [f"ms_academic_{name[:3].lower()}.npz"]))
 
 
-def webkb(name: str, url: str | None = None) -> Graph:
+def webkb(name: str, url: str | None = None) -> Dataset:
     name = member(name, ["cornell", "texas", "wisconsin"])
     tables = [f"new_data/{name}/out1_{table}.txt" for table in ("node_feature_label", "graph_edges")]
     splits = [f"splits/{name}_split_0.6_0.2_{fold}.npz" for fold in range(10)]
     return _parse(_files("WebKB", name, url or _GEOM_GCN_URL, tables + splits))
 
 
-def heterophilous(name: str, url: str | None = None) -> Graph:
+def heterophilous(name: str, url: str | None = None) -> Dataset:
     name = member(name, ["roman_empire", "amazon_ratings", "minesweeper", "tolokers", "questions"])
     return _parse(_files("HeterophilousGraphDataset", name, url or _HETEROPHILOUS_URL, [f"{name}.npz"]))
 
 
-def tu(name: str, url: str | None = None, use_node_attr: bool = False) -> Graph:
+def tu(name: str, url: str | None = None, use_node_attr: bool = False) -> Dataset:
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise HoplabError(f"'{name}' is not the name of a TU data set. Use one such as MUTAG, DD or NCI109.")
     # The collection is open-ended, so only the sets at hand can mend a name's letter case.
@@ -82,11 +82,11 @@ def _files(family: str, name: str, url: str, paths: list[str]) -> RawFiles:
     )
 
 
-def _parse(files: RawFiles, **options: Any) -> Graph:
+def _parse(files: RawFiles, **options: Any) -> Dataset:
     raw = files.obtain()
     family, name, _ = files.folder.parts
 
-    def build() -> Graph:
+    def build() -> Dataset:
         import torch_geometric.datasets
 
         # PyG writes processed/ beside raw/, so it works on a link in a scratch folder.
@@ -105,7 +105,7 @@ def _parse(files: RawFiles, **options: Any) -> Graph:
                 ) from error
 
     contents = {path.name: file_sha256(path) for path in sorted(raw.iterdir()) if path.is_file()}
-    return cached_graph(name, (family, contents, options), build)
+    return cached_dataset(name, (family, contents, options), build)
 
 
 # PyG's constructors switch their "Processing..." lines on, with no argument to say otherwise.

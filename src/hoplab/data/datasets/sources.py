@@ -11,21 +11,29 @@ from typing import Any
 from hoplab.config.keys import SHIPPED_MODULES
 from hoplab.data.cache import cache_folder, locked, shared_folder
 from hoplab.data.convert import from_pyg
-from hoplab.data.graph import Graph
+from hoplab.data.dataset import Dataset
+from hoplab.data.splits import STAGES
+from hoplab.data.tables.table_options import Options
+from hoplab.data.targets.guessing import retarget
+from hoplab.data.validation import check_dataset
 from hoplab.errors import HoplabError
 from hoplab.hashing import digest
 from hoplab.signatures import call_with_options
 
 
-def load_graph(source: Callable[..., Any], name: str, options: Mapping[str, Any]) -> Graph:
-    """Call `source` with `options`, adding `name` and a `root` folder if it takes them."""
+def load_dataset(
+    source: Callable[..., Any], name: str, options: Mapping[str, Any], kind: str | None = None
+) -> Dataset:
+    """Call `source` with `options`, adding `name` and a `root` folder if it takes them.
+
+    `kind` is the kind of target, which by default is read from the labels.
+    """
     _require_true_name(source, name)
     if "root" in signature(source).parameters and "root" not in options:
-        graph = _load_into_cache(source, name, options)
+        dataset = _load_into_cache(source, name, options, kind)
     else:
-        graph = as_graph(call_with_options(source, options, "data", offered={"name": name}))
-    graph.check()
-    return replace(graph, is_shipped=True) if source.__module__ in SHIPPED_MODULES else graph
+        dataset = as_dataset(_call(source, options, name=name), kind=kind)
+    return replace(dataset, is_shipped=True) if source.__module__ in SHIPPED_MODULES else dataset
 
 
 def is_networkx(loaded: Any) -> bool:
@@ -35,18 +43,37 @@ def is_networkx(loaded: Any) -> bool:
     return networkx is not None and all(isinstance(member, networkx.Graph) for member in members)
 
 
-def as_graph(loaded: Any, options: Mapping[str, Any] | None = None) -> Graph:
+def as_dataset(loaded: Any, options: Mapping[str, Any] | None = None, kind: str | None = None) -> Dataset:
     """`options` name the attributes of a networkx graph."""
     if is_networkx(loaded):
-        from hoplab.data.tables.reader import read_graph
-        from hoplab.data.tables.table_options import Options
+        # DuckDB and pandas take a second to import.
+        from hoplab.data.tables.reader import read_dataset
 
-        return read_graph(Options.checked(options or {}), loaded)
-    if not isinstance(loaded, Graph):
-        for key, value in (options or {}).items():
-            if value is not None:
-                raise HoplabError(f"data.{key} applies to networkx graphs. Set x, y and masks on PyG data.")
-    return loaded if isinstance(loaded, Graph) else from_pyg(loaded)
+        loaded = read_dataset(Options.checked(options or {}), loaded)
+    elif not isinstance(loaded, Dataset):
+        refuse_column_options(options or {})
+        return from_pyg(loaded, kind)
+    check_dataset(loaded)
+    if loaded.target is None or kind in (None, loaded.target.kind):
+        return loaded
+    y, target = retarget(loaded.data.y, loaded.target, str(kind))
+    return replace(loaded.updated(y=y), target=target)
+
+
+def refuse_column_options(options: Mapping[str, Any]) -> None:
+    for key, value in options.items():
+        if value is not None:
+            raise HoplabError(f"data.{key} applies to networkx graphs. Set x, y and masks on PyG data.")
+
+
+def _call(source: Callable[..., Any], options: Mapping[str, Any], **offered: Any) -> Any:
+    """A class such as PyG's `PPI` gives one stage at a time, and by default only the first."""
+    split = signature(source).parameters.get("split")
+    if "split" in options or split is None or split.default != "train":
+        return call_with_options(source, options, "data", offered)
+    return {
+        stage: call_with_options(source, {**options, "split": stage}, "data", offered) for stage in STAGES
+    }
 
 
 def _require_true_name(source: Callable[..., Any], name: str) -> None:
@@ -62,7 +89,9 @@ def _require_true_name(source: Callable[..., Any], name: str) -> None:
         )
 
 
-def _load_into_cache(source: Callable[..., Any], name: str, options: Mapping[str, Any]) -> Graph:
+def _load_into_cache(
+    source: Callable[..., Any], name: str, options: Mapping[str, Any], kind: str | None
+) -> Dataset:
     """PyG trusts whatever files it finds, so a root that was not finished is made again."""
     shared = shared_folder()
     origin = shared / source.__name__ if shared else None
@@ -79,15 +108,15 @@ def _load_into_cache(source: Callable[..., Any], name: str, options: Mapping[str
             if origin:
                 _link_files(raw, origin, root)
         try:
-            loaded = call_with_options(source, options, "data", offered={"root": str(root), "name": name})
+            loaded = _call(source, options, root=str(root), name=name)
         except OSError as error:
             raise HoplabError(
                 f"{source.__name__} could not get its files ({error}). Check the network, or put them in "
                 f"$HOPLAB_DATA/{source.__name__}, laid out as that class expects its root."
             ) from None
-        graph = as_graph(loaded)
+        dataset = as_dataset(loaded, kind=kind)
         finished.touch()
-        return graph
+        return dataset
 
 
 def _link_files(paths: list[Path], origin: Path, destination: Path) -> None:
@@ -97,6 +126,6 @@ def _link_files(paths: list[Path], origin: Path, destination: Path) -> None:
         link.symlink_to(path.resolve())
 
 
-def given_in_python(**options: Any) -> Graph:
+def given_in_python(**options: Any) -> Dataset:
     """The source of `data=python`, which stands for data that was passed to `hoplab.train`."""
     raise HoplabError("This run's data was given in Python. Pass it again: hoplab.train(..., data=graph).")

@@ -1,4 +1,4 @@
-"""From tables of edges, nodes and graphs to the fields of a `Graph`."""
+"""From tables of edges, nodes and graphs to the fields of a `Dataset`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from hoplab.data.graph import pack_ids
+from hoplab.data.dataset import pack_ids
 from hoplab.data.tables.attributes import feature_fields
 from hoplab.data.tables.column_encoders import Block
 from hoplab.data.tables.documents import Tables
@@ -32,6 +32,9 @@ class _Keys:
 
 def assemble(reading: Reading, tables: Tables) -> dict[str, Any]:
     keys = _find_keys(reading, tables)
+    if tables.has_row_ids:
+        for end in keys.ends:  # a matrix of floats spells the row 7 as 7.0
+            reading.db.execute(rf"UPDATE {tables.edges.sql} SET c{end} = regexp_replace(c{end}, '\.0+$', '')")
     mentions = [Keyed(tables.edges, [*keys.edge_graph, end]) for end in keys.ends]
     if tables.nodes is None:
         nodes, rows = listing("the edges' nodes", mentions), None
@@ -47,16 +50,25 @@ def assemble(reading: Reading, tables: Tables) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     items = nodes
     if keys.node_graph:
-        items, order, fields["node_ptr"] = _group(reading, tables, Keyed(nodes.table, keys.node_graph), ends)
+        items, order, fields["ptr"] = _group(reading, tables, Keyed(nodes.table, keys.node_graph), ends)
         nodes = replace(nodes, table=nodes.table.take(order))
         matrices = {name: matrix[order] for name, matrix in matrices.items()}
         ids = items.table.text(items.key[0]).tolist()
     reading.encoding["is_collection"] = bool(keys.node_graph)
 
-    split = read_split(reading, items.table)
+    reading.encoding["level"] = level = _find_level(reading, tables, bool(keys.node_graph))
+    if level == "edge":
+        rows = np.flatnonzero((ends >= 0).all(axis=0))
+        if "ptr" in fields:
+            rows = rows[np.searchsorted(fields["ptr"], ends[0, rows], side="right").argsort(kind="stable")]
+        tables, ends = replace(tables, edges=tables.edges.take(rows), public_splits=None), ends[:, rows]
+    labelled = {"edge": tables.edges, "node": nodes.table, "graph": items.table}[level]
+    split = read_split(reading, labelled)
     fields["public_splits"] = tables.public_splits if split is None else split
-    fields |= _labels(reading, tables, items.table)
-    fields |= feature_fields(reading, nodes.table, matrices, None if keys.node_graph else fields.get("y"))
+    fields |= _labels(reading, tables, labelled)
+    if level == "node" and "ptr" in fields and "y" in fields and not reading.fitted:
+        _refuse_repeated_graph_labels(fields["y"], fields["ptr"])
+    fields |= feature_fields(reading, nodes.table, matrices, fields.get("y") if level == "node" else None)
     fields |= edge_fields(reading, tables.edges, ends, len(nodes.table), tables.is_directed)
     if tables.nodes is None:
         reading.forget(nodes.table)
@@ -82,6 +94,8 @@ def _find_keys(reading: Reading, tables: Tables) -> _Keys:
             f"Which graph is each row of {table.title} in? Add data.graph_id=COLUMN. {table.list_columns()}"
         )
     ends = find_ends(reading, edges)
+    if nodes is not None and tables.has_row_ids:
+        return _Keys(ends, reading.assign(nodes, 0, "id"), edge_graph, node_graph)
     return _Keys(ends, 0 if nodes is None else find_id(reading, nodes, edges, ends), edge_graph, node_graph)
 
 
@@ -127,12 +141,33 @@ def _group(
     return graphs, order, torch.from_numpy(np.cumsum([0, *sizes]))
 
 
+def _find_level(reading: Reading, tables: Tables, is_collection: bool) -> str:
+    """What the labels are about: the first of graphs, nodes and edges whose table has their columns."""
+    usual = "graph" if is_collection else "node"
+    if reading.fitted:
+        return reading.fitted["level"]
+    if not reading.options.label:
+        return usual
+    by_level = {"graph": tables.graphs, "node": tables.nodes, "edge": tables.edges}
+    return next((level for level, table in by_level.items() if reading.has_labels(table)), usual)
+
+
+def _refuse_repeated_graph_labels(y: torch.Tensor, ptr: torch.Tensor) -> None:
+    if y.nan_to_num().equal(y[ptr[:-1]].repeat_interleave(ptr.diff(), dim=0).nan_to_num()):
+        raise HoplabError(
+            "The label is the same for all nodes of a graph. The labels must be in a table of graphs: "
+            "add data.graphs=FILE."
+        )
+
+
 def _labels(reading: Reading, tables: Tables, items: Table) -> dict[str, Any]:
-    is_collection = reading.encoding["is_collection"]
-    is_expected = reading.options.label or (reading.fitted["labels"] if reading.fitted else is_collection)
-    if reading.wants_labels and is_expected and (tables.graphs if is_collection else tables.nodes) is None:
-        part = "graphs" if is_collection else "nodes"
-        raise HoplabError(f"The labels must be in a table of {part}. Add data.{part}=FILE.")
+    level = reading.encoding["level"]
+    is_expected = reading.options.label or (reading.fitted["labels"] if reading.fitted else level == "graph")
+    if reading.wants_labels and is_expected and getattr(tables, f"{level}s") is None:
+        raise HoplabError(
+            f"The labels must be in a table of {level}s, or in a column of the edges. "
+            f"Add data.{level}s=FILE. {tables.edges.title}: {tables.edges.list_columns()}"
+        )
     is_array = str(reading.options.graph).lower().endswith(".npz")
     fields = read_labels(reading, items, reading.free_columns(items) if is_array else ())
     if not fields and not reading.fitted and reading.free_columns(items):
@@ -143,6 +178,6 @@ def _labels(reading: Reading, tables: Tables, items: Table) -> dict[str, Any]:
 def _read_matrices(reading: Reading, ids: list[str], rows: np.ndarray | None, count: int) -> dict[str, Block]:
     stored: Iterator[dict[str, Any]] = iter(reading.fitted["matrices"] if reading.fitted else [])
     return {
-        str(path): read_matrix(path, ids, rows, count, next(stored, {}).get("width"))
+        str(path): read_matrix(reading, path, ids, rows, count, next(stored, {}).get("width"))
         for path in reading.options.matrix_files
     }

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from hoplab.console import counted
 from hoplab.data.tables.column_encoders import (
     Block,
-    Encoder,
+    ColumnEncoder,
     Numbers,
     Sparse,
     fit_column,
@@ -18,20 +19,19 @@ from hoplab.data.tables.column_encoders import (
     kind_of,
     to_plain,
 )
-from hoplab.data.tables.reading import Reading, counted
+from hoplab.data.tables.reading import Reading
 from hoplab.data.tables.sql import Table
 from hoplab.errors import HoplabError
-from hoplab.ops import Features
 
 _MIN_ROWS_TO_JUDGE = 20
 
-Encoded = list[tuple[Encoder, Block]]
+Encoded = list[tuple[ColumnEncoder, Block]]
 
 
 def feature_fields(
     reading: Reading, nodes: Table, matrices: Mapping[str, Block], y: Tensor | None
 ) -> dict[str, Any]:
-    """The feature fields of a `Graph`. Call it last, when ids, labels and the split have their columns."""
+    """The feature fields of a `Dataset`. Call it last, when ids, labels and the split have their columns."""
     columns = _encode(reading, nodes, "nodes") if reading.fitted else _fit_node_columns(reading, nodes)
     if y is not None and y.dim() == 1 and not reading.fitted and reading.options.feature_columns is None:
         columns = [entry for entry in columns if not _drop_as_label_copy(reading, nodes, entry, y.numpy())]
@@ -44,11 +44,13 @@ def feature_fields(
     }
 
 
-def encode_edge_columns(reading: Reading, edges: Table) -> Features | None:
+def encode_edge_columns(reading: Reading, edges: Table) -> Tensor | None:
     if reading.fitted:
         encoded = _encode(reading, edges, "edges")
     else:
-        encoded = _fit(reading, edges, reading.selected(edges, "edge_features"), True, ())
+        positions = reading.selected(edges, "edge_features")
+        reading.require_no_label(edges, positions, "edge_features")
+        encoded = _fit(reading, edges, positions, True, ())
     reading.encoding["edges"] = [to_plain(encoder) for encoder, _ in encoded]
     return join_blocks([block for _, block in encoded])
 
@@ -69,7 +71,9 @@ def _fit_node_columns(reading: Reading, nodes: Table) -> Encoded:
     return _fit(reading, nodes, chosen, asked is not None, reading.selected(nodes, "categories"))
 
 
-def _drop_as_label_copy(reading: Reading, nodes: Table, entry: tuple[Encoder, Block], y: np.ndarray) -> bool:
+def _drop_as_label_copy(
+    reading: Reading, nodes: Table, entry: tuple[ColumnEncoder, Block], y: np.ndarray
+) -> bool:
     """A column that pairs off with the classes is a second label if it is named so, as topic_code is."""
     encoder, block = entry
     labelled, classes = y >= 0, y.max() + 1

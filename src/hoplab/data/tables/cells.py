@@ -20,6 +20,7 @@ _NUMBER_GAPS = GAP_WORDS | {"na", "none", "-", "."}
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _CODE = r"^0\d+$"  # such as 007
 _MAYBE_GROUPED = r"^-?[1-9]\d{0,2}\.\d{3}$"
+_BOOKKEEPING_NEGATIVE = r"^\((.*)\)$|^(.*)-$"  # (5) and 5-
 _ORNAMENTS = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys("$€£¥%"))
 _MOSTLY = 0.8
 
@@ -135,7 +136,7 @@ def _read_number(text: str, style: str) -> float:
     if text in _NUMBER_GAPS or text in _TRUTH:
         return _TRUTH.get(text, np.nan)
     decimal, pattern = _STYLES[style]
-    bare = re.sub(r"^\((.*)\)$", r"-\1", text.translate(_ORNAMENTS).strip())
+    bare = re.sub(_BOOKKEEPING_NEGATIVE, r"-\1\2", text.translate(_ORNAMENTS).strip())
     if not pattern.fullmatch(bare):
         return np.inf
     number = float(re.sub(rf"[^\de+{decimal}-]", "", bare).replace(",", "."))

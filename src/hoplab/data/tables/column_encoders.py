@@ -12,7 +12,7 @@ import torch
 
 from hoplab.data.tables.cells import Column, name_key
 from hoplab.errors import HoplabError
-from hoplab.ops import Features, SparseMatrix, compact
+from hoplab.ops import compact
 
 Block: TypeAlias = np.ndarray | scipy.sparse.sparray
 
@@ -141,15 +141,15 @@ class Sparse:
         return values
 
 
-Encoder = Numbers | Categories | Text | Sparse
+ColumnEncoder = Numbers | Categories | Text | Sparse
 _KINDS = {kind.__name__.lower(): kind for kind in (Numbers, Categories, Text, Sparse)}
 
 
-def kind_of(encoder: Encoder) -> str:
+def kind_of(encoder: ColumnEncoder) -> str:
     return type(encoder).__name__.lower()
 
 
-def to_plain(encoder: Encoder) -> dict[str, Any]:
+def to_plain(encoder: ColumnEncoder) -> dict[str, Any]:
     return {"kind": kind_of(encoder), **asdict(encoder)}
 
 
@@ -161,7 +161,7 @@ def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.search(name))
 
 
-def fit_column(column: Column, is_asked_for: bool, is_category: bool) -> tuple[Encoder, Block] | str:
+def fit_column(column: Column, is_asked_for: bool, is_category: bool) -> tuple[ColumnEncoder, Block] | str:
     """The column's encoder and features, or the reason to leave it out."""
     if is_id_name(column.name) and not is_asked_for and not is_category:
         return "id-like"
@@ -183,12 +183,12 @@ def fit_column(column: Column, is_asked_for: bool, is_category: bool) -> tuple[E
     return encoder if isinstance(encoder, str) else (encoder, encoder.encode(column))
 
 
-def join_blocks(blocks: Sequence[Block]) -> Features | None:
+def join_blocks(blocks: Sequence[Block]) -> torch.Tensor | None:
     if not blocks:
         return None
     if all(isinstance(block, np.ndarray) for block in blocks):
         return compact(torch.from_numpy(np.ascontiguousarray(np.hstack(blocks), dtype=np.float32)))
-    return compact(SparseMatrix.from_scipy(scipy.sparse.hstack([*map(scipy.sparse.coo_array, blocks)])))
+    return compact(scipy.sparse.hstack([*map(scipy.sparse.coo_array, blocks)]))
 
 
 def _fit_names(

@@ -15,6 +15,7 @@ from hoplab.data.tables.column_encoders import Block
 from hoplab.data.tables.layout import plain
 from hoplab.data.tables.matrices import FEATURE_NAMES, as_matrix, find_sparse, read_arrays, sparse_parts
 from hoplab.data.tables.sql import Database, Table, make_table
+from hoplab.data.targets.guessing import is_measure
 from hoplab.errors import HoplabError
 
 MAX_NODES = 200_000_000
@@ -31,6 +32,7 @@ class Tables:
     # A graph file settles these itself: its keys are the leading columns.
     has_keys_first: bool = False
     is_directed: bool | None = None
+    has_row_ids: bool = False  # the edges name nodes by their rows in files of features or labels
     matrices: dict[str, Block] = field(default_factory=dict)
     public_splits: Tensor | None = None
 
@@ -120,7 +122,9 @@ def _from_arrays(db: Database, path: Path) -> Tables:
     if y is not None:
         for n, column in enumerate(y.reshape(count, -1).T):
             # Arrays have no blanks, so -1 stands for one, unless the classes are -1 and 1.
-            is_gap = (column == -1) & (column == 0).any()
+            is_gap = (
+                (column == -1) & (column == 0).any() & (column.dtype.kind != "f" or not is_measure(column))
+            )
             nodes["label" if y.size == count else f"label{n}"] = np.where(is_gap, "", column.astype(str))
     return Tables(
         make_table(db, f"{path} (edges)", edges),

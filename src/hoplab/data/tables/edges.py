@@ -6,26 +6,30 @@ import numpy as np
 import scipy.sparse
 import torch
 
+from hoplab.console import counted
 from hoplab.data.tables.attributes import encode_edge_columns
-from hoplab.data.tables.reading import Reading, counted
+from hoplab.data.tables.reading import Reading
 from hoplab.data.tables.sql import Table
 from hoplab.errors import HoplabError
-from hoplab.ops import to_dense
 
 
 def edge_fields(
     reading: Reading, table: Table, ends: np.ndarray, num_nodes: int, is_directed: bool | None
 ) -> dict[str, Any]:
-    """The edge fields of a `Graph`. `ends` has a column for each row, with -1 for rows to leave out."""
+    """The edge fields of a `Dataset`. `ends` has a column for each row, with -1 for rows to leave out."""
     weight = _read_weights(reading, table)
     one_way = _read_direction(reading, table, is_directed)
     encoded = encode_edge_columns(reading, table)
-    attr = None if encoded is None else to_dense(encoded).numpy()
+    attr = None if encoded is None else encoded.to_dense().numpy()
     kept = (ends >= 0).all(axis=0)
     if not kept.all():
         ends, one_way = ends[:, kept], one_way[kept]
         weight, attr = (None if part is None else part[kept] for part in (weight, attr))
 
+    labelled = {}
+    if reading.encoding["level"] == "edge":
+        labelled = {"edge_label_index": torch.from_numpy(ends).long().contiguous()}
+        labelled |= {} if attr is None else {"edge_label_attr": torch.from_numpy(attr)}
     source, target = ends.astype(np.int64)
     mirrored = ~one_way & (source != target)
     keys = np.concatenate([source * num_nodes + target, (target * num_nodes + source)[mirrored]])
@@ -44,9 +48,9 @@ def edge_fields(
             fields["edge_attr"] = scipy.sparse.csr_array((share, (edge, row)), (len(keys), len(attr))) @ attr
     edge_index = np.empty((2, len(keys)), dtype=np.int64)
     np.divmod(keys, num_nodes, out=(edge_index[0], edge_index[1]))
-    _remark(reading, edge_index, one_way, weight is not None)
+    _describe(reading, edge_index, one_way, weight is not None)
     tensors = {name: torch.from_numpy(values).float() for name, values in fields.items()}
-    return {"edge_index": torch.from_numpy(edge_index), **tensors}
+    return {"edge_index": torch.from_numpy(edge_index), **tensors, **labelled}
 
 
 def _merge_weights(edge: np.ndarray, weight: np.ndarray, num_rows: int) -> np.ndarray:
@@ -62,6 +66,8 @@ def _read_weights(reading: Reading, table: Table) -> np.ndarray | None:
     was_weighted = bool(reading.fitted and "weight" in reading.fitted["columns"])
     if reading.options.weight is False or (reading.fitted and not was_weighted):
         return None
+    if (named := reading.named(table, "weight")) is not None:
+        reading.require_no_label(table, [named], "weight")
     position = reading.find(table, "weight")
     if position is None:
         if was_weighted and len(table):
@@ -76,7 +82,8 @@ def _read_weights(reading: Reading, table: Table) -> np.ndarray | None:
     if (weight < 0).any():
         raise HoplabError(
             f"{column.title} has negative weights, such as {weight[weight < 0][0]:g}. Add "
-            f"data.weight=false to drop them, and data.edge_features={column.name} to keep them as a feature."
+            f"data.weight=false to drop them, and data.edge_features={column.name} to keep them as a "
+            f"feature. To predict them, add data.label={column.name}."
         )
     if blank := int(np.isnan(weight).sum()):
         reading.notes.append(f"Gave the weight 1 to {counted(blank, 'edge')} with none.")
@@ -98,7 +105,7 @@ def _read_direction(reading: Reading, table: Table, is_directed: bool | None) ->
     return np.full(len(table), bool(is_directed))
 
 
-def _remark(reading: Reading, edge_index: np.ndarray, one_way: np.ndarray, is_weighted: bool) -> None:
+def _describe(reading: Reading, edge_index: np.ndarray, one_way: np.ndarray, is_weighted: bool) -> None:
     reading.encoding["is_directed"] = bool(one_way.any())
     loops = int((edge_index[0] == edge_index[1]).sum())
     if one_way.any():
@@ -107,7 +114,10 @@ def _remark(reading: Reading, edge_index: np.ndarray, one_way: np.ndarray, is_we
     else:
         count = (edge_index.shape[1] + loops) // 2
         text = f"{counted(count, 'undirected edge')}, used both ways (for one way, add data.directed=true)"
-    text += "; weighted" * is_weighted + f"; {counted(loops, 'self-loop')}" * (loops > 0)
+    if is_weighted:
+        text += "; weighted"
+    if loops:
+        text += f"; {counted(loops, 'self-loop')}"
     if len(one_way) > count:
         text += f"; merged {counted(len(one_way) - count, 'repeat')}"
     reading.notes.append(f"{text}.")

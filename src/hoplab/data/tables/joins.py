@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hoplab.console import counted
 from hoplab.data.tables.column_encoders import is_id_name
 from hoplab.data.tables.layout import plain
-from hoplab.data.tables.reading import USUAL_ENDS, USUAL_NAMES, Reading, counted
+from hoplab.data.tables.reading import USUAL_ENDS, USUAL_NAMES, Reading
 from hoplab.data.tables.sql import Table, make_table
 from hoplab.errors import HoplabError
 
@@ -58,12 +59,15 @@ def find_ends(reading: Reading, edges: Table) -> list[int]:
 def _unnamed_ends(reading: Reading, edges: Table) -> list[int | None]:
     """The only two columns left, or the first two of a bare list with a number on each edge."""
     weight = None if reading.options.weight is False else reading.named(edges, "weight")
-    others = (weight, edges.find(USUAL_NAMES["weight"]))
+    labels = [edges.find([name]) for name in reading.label_names]
+    others = (weight, edges.find(USUAL_NAMES["weight"]), *labels)
     free = [
         n
         for n in reading.free_columns(edges)
         if n not in others and (edges.header[n] or not any(edges.header))
     ]
+    if len(free) > 2 and _is_pair(*(plain(edges.header[n]) for n in free[:3])):
+        return [*free[:2]]
     if len(free) == 3 and not any(edges.header) and reading.column(edges, free[2]).numbers() is not None:
         reading.notes.append(
             f"If column {free[2]} of {edges.title} holds weights, add data.weight={free[2]}."
@@ -72,13 +76,19 @@ def _unnamed_ends(reading: Reading, edges: Table) -> list[int | None]:
     return [*free] if len(free) == 2 else [None, None]
 
 
+def _is_pair(first: str, second: str, third: str) -> bool:
+    """Whether two names, and not three, count off one thing, as prot1 and prot2 do."""
+    return first[:-1] == second[:-1] != third[:-1] and first[-1:] + second[-1:] in ("12", "01", "ab")
+
+
 def find_id(reading: Reading, nodes: Table, edges: Table, ends: list[int]) -> int:
     """The column whose values the edges use."""
     if (named := reading.named(nodes, "id")) is not None:
         return reading.assign(nodes, named, "id")
     usual = set(map(plain, USUAL_NAMES["id"]))
     telling = {n for n, name in enumerate(nodes.names) if is_id_name(name) or plain(name) in usual}
-    labels = reading.selected(nodes, "label") if not reading.options.graphs and not reading.fitted else []
+    is_here = not reading.options.graphs and not reading.fitted and reading.has_labels(nodes)
+    labels = reading.selected(nodes, "label") if is_here else []
     free = [
         n for n in reading.free_columns(nodes) if n not in labels and (n < _LEADING_COLUMNS or n in telling)
     ]

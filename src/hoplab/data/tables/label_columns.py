@@ -8,19 +8,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hoplab.data.graph import UNLABELLED, label_fields
+from hoplab.console import counted
 from hoplab.data.splits import STAGE_NAMES, STAGES
 from hoplab.data.tables.cells import Column, missing_option, name_key
 from hoplab.data.tables.layout import plain
-from hoplab.data.tables.reading import USUAL_NAMES, Reading, counted, listed
+from hoplab.data.tables.reading import USUAL_NAMES, Reading, listed
 from hoplab.data.tables.sql import Table
+from hoplab.data.targets import UNLABELLED
+from hoplab.data.targets.guessing import MAX_CLASSES, as_number, is_measure, with_classes, with_numbers
 from hoplab.errors import HoplabError
 
-MAX_CLASSES = 5_000
+_FEW_VALUES = 20
 
 
 def read_labels(reading: Reading, table: Table, fallback: Sequence[int] = ()) -> dict[str, Any]:
-    """The label fields of a `Graph`. `fallback` is used if no column is named, or has a usual name."""
+    """The label fields of a `Dataset`. `fallback` is used if no column is named, or has a usual name."""
     if not reading.wants_labels:
         return {}
     positions = reading.selected(table, "label")
@@ -37,13 +39,18 @@ def read_labels(reading: Reading, table: Table, fallback: Sequence[int] = ()) ->
         raise HoplabError(f"Column {table.names[taken[0]]!r} cannot be the label as well. Mend data.label.")
     columns = [reading.column(table, position) for position in positions]
     if not reading.fitted:
-        classes = {column.name: _find_classes(reading, column) for column in columns}
+        is_regression = any(map(_holds_amounts, columns))
+        classes = {column.name: [] if is_regression else _find_classes(reading, column) for column in columns}
     reading.encoding["labels"] = classes
     reading.describe(table, positions, "label")
     if not columns:
         return {}
-    y = np.stack([_to_classes(*pair) for pair in zip(columns, classes.values(), strict=True)], axis=1)
-    return label_fields(torch.from_numpy(y), classes)
+    if any(classes.values()):
+        codes = np.stack([_to_classes(*pair) for pair in zip(columns, classes.values(), strict=True)], axis=1)
+        y, target = with_classes(torch.from_numpy(codes), classes, (reading.fitted or {}).get("kind"))
+    else:
+        y, target = with_numbers(torch.from_numpy(np.stack([*map(_to_numbers, columns)], axis=1)), [*classes])
+    return {"y": y, "target": target}
 
 
 def read_split(reading: Reading, table: Table) -> Tensor | None:
@@ -82,7 +89,7 @@ def _usual_label(reading: Reading, table: Table) -> list[int]:
     for position in reading.free_columns(table):
         if position in found and position not in reading.selected(table, "ignore"):
             counts = _count_spellings(reading.column(table, position))
-            if counts and 2 * len(counts) <= counts.total() and not _is_measure(counts):
+            if counts and 2 * len(counts) <= counts.total() and not _has_many_fractions(counts):
                 usual.append(position)
     if len(usual) > 1:
         names = " or ".join(f"data.label={table.names[position]}" for position in usual)
@@ -97,22 +104,32 @@ def _count_spellings(column: Column) -> Counter[str]:
     return counts
 
 
-def _as_number(text: str) -> float | None:
+def _has_many_fractions(counts: Mapping[str, int]) -> bool:
+    numbers = [number for number in map(as_number, counts) if number is not None]
+    return len(numbers) == len(counts) > _FEW_VALUES and not all(number.is_integer() for number in numbers)
+
+
+def _holds_amounts(column: Column) -> bool:
     try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        return None
+        numbers = column.numbers()
+    except HoplabError:  # mostly numbers, which a few classes may be too
+        if len(_count_spellings(column)) > _FEW_VALUES:
+            raise
+        return False
+    return numbers is not None and numbers.shape[1] == 1 and is_measure(numbers[:, 0])
 
 
-def _is_measure(counts: Mapping[str, int]) -> bool:
-    numbers = [number for number in map(_as_number, counts) if number is not None]
-    return len(numbers) == len(counts) > 20 and not all(number.is_integer() for number in numbers)
+def _to_numbers(column: Column) -> np.ndarray:
+    numbers = column.numbers(required=True)
+    if numbers is None or numbers.shape[1] != 1:
+        raise HoplabError(f"{column.title} has lists. Give each number of the label a column of its own.")
+    return numbers[:, 0]
 
 
 def _find_classes(reading: Reading, column: Column) -> list[str]:
     counts = _count_spellings(column)
     if "NA" in counts and reading.options.missing is None:
-        if any(_as_number(value) is None for value in counts if value != "NA"):
+        if any(as_number(value) is None for value in counts if value != "NA"):
             raise HoplabError(
                 f"{column.title} has 'NA', which may be a class or a gap. Add data.missing=[NA] if those "
                 "rows have no label, or 'data.missing=[]' if it is a class."
@@ -123,26 +140,26 @@ def _find_classes(reading: Reading, column: Column) -> list[str]:
         names.setdefault(name_key(spelling), spelling)
     if merged := [f"{other!r} as {name!r}" for other in counts if (name := names[name_key(other)]) != other]:
         reading.notes.append(f"In the labels, read {listed(merged)}.")
-    if (
-        _is_measure(counts)
-        or len(names) > MAX_CLASSES
-        or (len(names) > 20 and 2 * len(names) > counts.total())
-    ):
+    if len(names) > MAX_CLASSES or (len(names) > _FEW_VALUES and 2 * len(names) > counts.total()):
         raise HoplabError(
             f"{column.title} has {len(names):,} different values in {counts.total():,} rows, so they are not "
-            f"classes (at most {MAX_CLASSES:,}). Group them into classes, or choose another data.label."
+            f"classes, which must repeat and number at most {MAX_CLASSES:,}. Group them into classes, or "
+            "choose another data.label."
         )
     if len(names) < 2:
         raise HoplabError(f"{column.title} has fewer than two classes. Choose another data.label.")
-    if all(_as_number(key) is not None for key in names):
-        return [names[key] for key in sorted(names, key=lambda key: (_as_number(key), key))]
+    if all(as_number(key) is not None for key in names):
+        return [names[key] for key in sorted(names, key=lambda key: (as_number(key), key))]
     return [names[key] for key in sorted(names)]
 
 
 def _to_classes(column: Column, classes: list[str]) -> np.ndarray:
     codes, values = column.distinct
     places = {"": UNLABELLED, "na": UNLABELLED} | {name_key(name): n for n, name in enumerate(classes)}
+    by_number = {as_number(name): n for n, name in enumerate(classes) if as_number(name) is not None}
     for value in values:
+        if name_key(value) not in places and as_number(value) in by_number:
+            places[name_key(value)] = by_number[as_number(value)]
         if name_key(value) not in places:
             raise HoplabError(
                 f"{column.title} has the class {value[:40]!r}, but the run knows only {listed(classes)}. "

@@ -1,14 +1,17 @@
-"""Features from a file of their own: `.npy`, `.npz`, or JSON lists of indices."""
+"""Features from a file of their own: `.npy`, `.npz`, a table of numbers, or JSON lists of indices."""
 
 import json
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import scipy.sparse
 
-from hoplab.data.tables.column_encoders import Block
+from hoplab.data.tables.column_encoders import Block, is_id_name
+from hoplab.data.tables.reading import Reading
+from hoplab.data.tables.table_options import is_table_file
 from hoplab.errors import HoplabError
 
 MAX_FEATURES = 5_000_000
@@ -60,7 +63,7 @@ def as_matrix(path: Path, array: np.ndarray) -> np.ndarray:
 
 
 def read_matrix(
-    path: Path, ids: Sequence[str], rows: np.ndarray | None, count: int, width: int | None
+    reading: Reading, path: Path, ids: Sequence[str], rows: np.ndarray | None, count: int, width: int | None
 ) -> Block:
     """A row for each of `ids`. `rows` is where they stand among the `count` rows of the table of nodes.
 
@@ -68,7 +71,7 @@ def read_matrix(
     """
     if path.suffix.lower() == ".json":
         return _read_index_lists(path, ids, width)
-    matrix = _read_numpy(path)
+    matrix = _read_numbers(reading, path) if is_table_file(path) else _read_numpy(path)
     if rows is None:
         rows = np.array([int(name) if name.isdecimal() and len(name) < 18 else -1 for name in ids])
         if not 0 <= rows.min() <= rows.max() < matrix.shape[0]:
@@ -82,6 +85,14 @@ def read_matrix(
             "Give it one row for each row of data.nodes, in the same order."
         )
     return matrix if np.array_equal(rows, np.arange(matrix.shape[0])) else matrix[rows]
+
+
+def _read_numbers(reading: Reading, path: Path) -> np.ndarray:
+    table = reading.read(path)
+    columns = [reading.column(table, position) for position in range(len(table.names))]
+    if ids := [column.name for column in columns if is_id_name(column.name)]:
+        raise HoplabError(f"{path} has ids in {ids[0]!r}, so it is a table of nodes. Give it as data.nodes.")
+    return np.hstack([cast(np.ndarray, column.numbers(required=True)) for column in columns])
 
 
 def _read_numpy(path: Path) -> Block:

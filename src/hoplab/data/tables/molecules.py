@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hoplab.data.graph import pack_ids
+from hoplab.console import counted
+from hoplab.data.dataset import pack_ids
 from hoplab.data.tables.column_encoders import is_id_name
 from hoplab.data.tables.label_columns import read_labels, read_split
-from hoplab.data.tables.reading import Reading, counted
+from hoplab.data.tables.reading import Reading
 from hoplab.data.tables.sql import Table
 from hoplab.errors import HoplabError
 
@@ -54,7 +55,7 @@ BOND = [
 
 
 def read_molecules(reading: Reading, table: Table) -> dict[str, Any]:
-    """The fields of a `Graph`, for the rows whose SMILES RDKit can read."""
+    """The fields of a `Dataset`, for the rows whose SMILES RDKit can read."""
     position = reading.find(table, "smiles")
     if position is None:
         raise HoplabError(
@@ -88,7 +89,7 @@ def read_molecules(reading: Reading, table: Table) -> dict[str, Any]:
     if split is None and reading.options.scaffolds != "off":
         fields["groups"] = torch.from_numpy(np.unique(scaffolds, return_inverse=True)[1])
         fields["has_ordered_groups"] = reading.options.scaffolds == "ordered"
-    reading.encoding |= {"nodes": [], "is_collection": True, "is_molecular": True}
+    reading.encoding |= {"nodes": [], "is_collection": True, "is_molecular": True, "level": "graph"}
     return fields | {"public_splits": split, "packed_ids": pack_ids(table.text(ids).tolist())}
 
 
@@ -120,7 +121,7 @@ def _parse(texts: Sequence[str] | np.ndarray) -> tuple[dict[str, Any], np.ndarra
     pairs = torch.tensor(ends, dtype=torch.long).view(-1, 2).T
     fields = {
         "num_nodes": bounds[-1],
-        "node_ptr": torch.tensor(bounds),
+        "ptr": torch.tensor(bounds),
         "x": _one_hot(atoms, ATOM),
         "feature_names": [name for entry in ATOM for name in entry.feature_names],
         "edge_index": torch.cat([pairs, pairs.flip(0)], dim=1),

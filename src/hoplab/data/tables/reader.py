@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hoplab.data.graph import Graph
+from torch_geometric.data import Data
+
+from hoplab.data.dataset import LABELLED_EDGE_KEYS, STANDARD_KEYS, Dataset
 from hoplab.data.tables.assembly import assemble
 from hoplab.data.tables.documents import Tables, from_networkx, read_document
 from hoplab.data.tables.joins import find_ends
 from hoplab.data.tables.molecules import read_molecules
 from hoplab.data.tables.reading import Reading
+from hoplab.data.tables.row_files import with_row_files
 from hoplab.data.tables.sql import database
 from hoplab.data.tables.table_options import Options, require_file
 from hoplab.errors import HoplabError
@@ -18,9 +21,9 @@ from hoplab.errors import HoplabError
 _LASTING_OPTIONS = ("directed", "missing", "header", "unknown", "repeated")
 
 
-def read_graph(
+def read_dataset(
     options: Options, network: Any = None, fitted: Mapping[str, Any] | None = None, wants_labels: bool = True
-) -> Graph:
+) -> Dataset:
     """Read the files that `options` name, or `network`, which is a networkx graph or a list of them."""
     for path in options.files:
         require_file(path)
@@ -33,12 +36,26 @@ def read_graph(
         else:
             fields = assemble(reading, _read_tables(reading))
     lasting = {key: getattr(options, key) for key in _LASTING_OPTIONS}
-    return Graph(**fields, encoding=reading.encoding | {"options": lasting}, notes=reading.summary())
+    attributes = {key: fields.pop(key, None) for key in ("num_nodes", *STANDARD_KEYS, *LABELLED_EDGE_KEYS)}
+    return Dataset(
+        Data(**{key: value for key, value in attributes.items() if value is not None}),
+        level=reading.encoding["level"],
+        encoding=reading.encoding | {"options": lasting},
+        notes=reading.summary(),
+        **fields,
+    )
 
 
-def read_new_graph(
-    fitted: Mapping[str, Any], given: Mapping[str, Any], network: Any, wants_labels: bool
-) -> Graph:
+def read_new_dataset(
+    trained_on: Dataset, given: Mapping[str, Any], network: Any, wants_labels: bool
+) -> Dataset:
+    assert trained_on.encoding is not None
+    target = trained_on.target
+    fitted: dict[str, Any] = trained_on.encoding | {
+        "level": trained_on.level,
+        "labels": target.columns if target else {},
+    }
+    fitted["kind"] = target and target.kind
     options = Options.checked({**fitted["options"], **given})
     if fitted.get("is_molecular") and not options.path:
         raise HoplabError("The run was trained on molecules. Give new ones as data.path=FILE.")
@@ -47,7 +64,7 @@ def read_new_graph(
     for key in ("ignore", "categories", "edge_features", "split"):
         if getattr(options, key) is not None:
             raise HoplabError(f"data.{key} was settled in training. Leave it out.")
-    return read_graph(options, network, fitted, wants_labels)
+    return read_dataset(options, network, fitted, wants_labels)
 
 
 def read_pairs(path: Path, fitted: Mapping[str, Any] | None) -> list[list[str]]:
@@ -71,4 +88,4 @@ def _read_tables(reading: Reading) -> Tables:
     if not options.edges:
         raise HoplabError("Add data.edges=FILE for a table of edges, or data.graph=FILE for a graph file.")
     nodes, graphs = (reading.read(name) if name else None for name in (options.nodes, options.graphs))
-    return Tables(reading.read(options.edges), nodes, graphs)
+    return with_row_files(reading, Tables(reading.read(options.edges), nodes, graphs))

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from hoplab.console import counted
 from hoplab.data.tables.cells import Column
 from hoplab.data.tables.layout import plain
 from hoplab.data.tables.sql import Database, Table, read_table
 from hoplab.data.tables.table_options import Options
+from hoplab.errors import HoplabError
 
 _ENDS = [
     *[("source", "target"), ("src", "dst"), ("from", "to"), ("src", "tgt"), ("src", "dest"), ("u", "v")],
@@ -80,6 +82,23 @@ class Reading:
         self._tables[table.title] = table
         self._roles.setdefault(table.title, {}).update(dict.fromkeys(positions, role))
 
+    @property
+    def label_names(self) -> list[str]:
+        named = self.options.label or (self.fitted["labels"] if self.fitted else [])
+        return [name for name in named if isinstance(name, str)]
+
+    def has_labels(self, table: Table | None) -> bool:
+        """Whether the table has the label columns that are named."""
+        return table is not None and all(table.find([name]) is not None for name in self.label_names)
+
+    def require_no_label(self, table: Table, positions: Iterable[int], option: str) -> None:
+        for position in positions:
+            if self._roles.get(table.title, {}).get(position) == "label":
+                raise HoplabError(
+                    f"Column {table.names[position]!r} is the label, so the model must not read it. "
+                    f"Take it out of data.{option}."
+                )
+
     def forget(self, table: Table) -> None:
         """Keep a table that is not the user's out of the summary and the encoding."""
         del self._tables[table.title], self.encoding["columns"]["id"]
@@ -108,7 +127,3 @@ def listed(names: Sequence[str]) -> str:
     rest = len(names) - _SHOWN_NAMES
     shown = names if rest < 2 else [*names[:_SHOWN_NAMES], f"and {rest:,} more"]
     return ", ".join(name[:60] for name in shown)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -125,6 +125,14 @@ class Table:
         query = f"SELECT t.* FROM {self.sql} t JOIN chosen ON t.rowid = chosen.row ORDER BY place"
         return replace(self, sql=_create(self.db, query))
 
+    def beside(self, other: "Table") -> "Table":
+        """These columns, then those of a table with as many rows."""
+        width = len(self.header)
+        columns = [f"a.c{n}" for n in range(width)]
+        columns += [f"b.c{n} AS c{width + n}" for n in range(len(other.header))]
+        query = f"SELECT {', '.join(columns)} FROM {self.sql} a POSITIONAL JOIN {other.sql} b"
+        return replace(self, sql=_create(self.db, query), header=self.header + other.header)
+
     def look_up(self, columns: Sequence[int], other: "Table", keys: Sequence[int]) -> np.ndarray:
         """For each row, the row of `other` whose `keys` equal its `columns`, or -1."""
         same = " AND ".join(f"a.c{column} = b.c{key}" for column, key in zip(columns, keys, strict=True))

@@ -1,10 +1,11 @@
-"""The options of `data=files` and `data=smiles`, checked."""
+"""The options of `data=files` and `data=smiles`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
+from hoplab.config.schema import check_values
 from hoplab.errors import HoplabError, unknown
 
 # A column's name, or its position: 0 is the first and -1 the last.
@@ -13,14 +14,7 @@ Selector = str | int
 FILE_KEYS = ("edges", "nodes", "graphs", "graph", "path")
 _LIST_KEYS = ("label", "features", "ignore", "categories", "edge_features", "missing")
 _MATRIX_SUFFIXES = (".npy", ".npz", ".json")
-_CHOICES: dict[str, tuple[object, ...]] = {
-    "directed": (True, False),
-    "header": (True, False),
-    "decimal": ("point", "comma"),
-    "unknown": ("error", "drop", "add"),
-    "repeated": ("error", "first"),
-    "scaffolds": ("shuffled", "ordered", "off"),
-}
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq")
 
 
 @dataclass(frozen=True)
@@ -58,7 +52,15 @@ class Options:
         for key in given:
             if key not in names:
                 raise unknown("option", f"data.{key}", [f"data.{name}" for name in names])
-        return cls(**{key: _checked(key, value) for key, value in given.items() if value is not None})
+        plain = {key: _plain(key, value) for key, value in given.items() if value is not None}
+        check_values({f"data.{key}": value for key, value in plain.items()})
+        return cls(**plain)
+
+    @property
+    def label_file(self) -> Path | None:
+        """A table with a row of labels for each node, in place of the names of columns."""
+        is_file = self.label is not None and len(self.label) == 1 and is_table_file(self.label[0])
+        return Path(str(self.label[0])).expanduser() if self.label and is_file else None
 
     @property
     def matrix_files(self) -> list[Path]:
@@ -72,7 +74,7 @@ class Options:
 
     @property
     def files(self) -> list[Path]:
-        named = (getattr(self, key) for key in FILE_KEYS)
+        named = [*(getattr(self, key) for key in FILE_KEYS), self.label_file]
         return [*(Path(name).expanduser() for name in named if name), *self.matrix_files]
 
     @property
@@ -91,24 +93,17 @@ def require_file(path: Path) -> Path:
     return path
 
 
-def _checked(key: str, value: Any) -> Any:
-    if key in _CHOICES:
-        if value not in _CHOICES[key]:
-            raise unknown(f"data.{key}", value, [str(choice).lower() for choice in _CHOICES[key]])
-        return value
+def is_table_file(entry: Selector | Path) -> bool:
+    return str(entry).lower().endswith(_TABLE_SUFFIXES)
+
+
+def _plain(key: str, value: Any) -> Any:
+    """One column stands for a list of one, and a path or a fraction for its text."""
     if key in _LIST_KEYS:
-        return [_single(key, entry) for entry in (value if isinstance(value, list | tuple) else [value])]
-    if key == "weight" and value is False:
-        return value
-    return str(_single(key, value)) if key in FILE_KEYS else _single(key, value)
-
-
-def _single(key: str, value: Any) -> Selector:
-    if isinstance(value, bool) or not isinstance(value, str | int | float | Path):
-        wanted = "a file's path" if key in FILE_KEYS else "a column's name or position"
-        raise HoplabError(f"data.{key} cannot hold {value}. Give {wanted}.")
-    return value if isinstance(value, int) else str(value)
+        return [_plain("", entry) for entry in (value if isinstance(value, list | tuple) else [value])]
+    is_text = isinstance(value, Path | float) or (key in FILE_KEYS and type(value) is int)
+    return str(value) if is_text else value
 
 
 def _is_matrix_file(entry: Selector) -> bool:
-    return str(entry).lower().endswith(_MATRIX_SUFFIXES)
+    return str(entry).lower().endswith(_MATRIX_SUFFIXES) or is_table_file(entry)

@@ -3,38 +3,38 @@
 from dataclasses import asdict
 from typing import Any
 
-from hoplab.data.cache import cached_graph
-from hoplab.data.graph import Graph
+from hoplab.data.cache import cached_dataset
+from hoplab.data.dataset import Dataset
 from hoplab.data.tables.table_options import Options, require_file
 from hoplab.errors import HoplabError
 from hoplab.hashing import file_sha256
 
 
-def files(**given: Any) -> Graph:
+def files(**given: Any) -> Dataset:
     return _cached("files", Options.checked(given))
 
 
-def smiles(**given: Any) -> Graph:
+def smiles(**given: Any) -> Dataset:
     options = Options.checked(given)
     if not options.path:
         raise HoplabError("Add data.path=FILE, a table with a column of SMILES.")
     return _cached("smiles", options)
 
 
-def _cached(name: str, options: Options) -> Graph:
+def _cached(name: str, options: Options) -> Dataset:
     def contents() -> list[str]:
         try:
             return [file_sha256(require_file(path)) for path in options.files]
         except OSError as error:
             raise HoplabError(f"Cannot read {error.filename} ({error.strerror}). Check the file.") from None
 
-    def build() -> Graph:
-        from hoplab.data.tables.reader import read_graph
+    def build() -> Dataset:
+        from hoplab.data.tables.reader import read_dataset
 
-        graph = read_graph(options)
+        graph = read_dataset(options)
         if contents() != before:
             raise HoplabError("A file changed while it was being read. Try again when it is whole.")
         return graph
 
     before = contents()
-    return cached_graph(name, (asdict(options), [path.resolve() for path in options.files]), build, before)
+    return cached_dataset(name, (asdict(options), [path.resolve() for path in options.files]), build, before)

@@ -2,26 +2,27 @@
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
-from hoplab.data.graph import Graph
 from hoplab.models.conv.loops import with_one_loop_each
 from hoplab.models.layer import Layer
-from hoplab.models.options import number
 from hoplab.ops import Adjacency, dropout, weighted_sum
 
 
 class AttentionLayer(Layer):
     bias: Tensor
+    # While it is a list, each call appends its attention weights, [entries, heads].
+    recorded: list[Tensor] | None = None
 
     def __init__(
         self, head_channels: int, heads: int, concat: bool, dropout: float, negative_slope: float
     ) -> None:
         super().__init__()
         self.head_channels, self.heads, self.concat, self.dropout = head_channels, heads, concat, dropout
-        self.negative_slope = number("model.negative_slope", negative_slope)
+        self.negative_slope = negative_slope
         self.width = heads * head_channels if concat else head_channels
 
-    def connect(self, graph: Graph) -> Adjacency:
+    def connect(self, graph: Data) -> Adjacency:
         return with_one_loop_each(graph, keep_weights=False)
 
     def new_vectors(self) -> nn.Parameter:
@@ -35,8 +36,10 @@ class AttentionLayer(Layer):
         return (vectors.unsqueeze(1) * identity.unsqueeze(2)).view(len(vectors) * self.heads, -1)
 
     def combine(self, messages: Tensor, weights: Tensor, adjacency: Adjacency) -> Tensor:
+        if self.recorded is not None:
+            self.recorded.append(weights.detach())
         weights = dropout(weights, self.dropout if self.training else 0)
-        out = weighted_sum(adjacency.pattern, weights, messages)
+        out = weighted_sum(adjacency.pattern, adjacency.with_mask(weights), messages)
         if not self.concat and self.heads > 1:
             out = out.unflatten(1, (self.heads, -1)).mean(1)
         return out.add_(self.bias)

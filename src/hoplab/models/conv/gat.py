@@ -11,6 +11,8 @@ from hoplab.ops import Adjacency, Features, edge_softmax, linear
 class GAT(AttentionLayer):
     """Has the arguments, outputs and state dict of PyG's `GATConv`. Edge weights count as repeats."""
 
+    is_plain = True
+
     def __init__(
         self,
         in_channels: int,
@@ -24,7 +26,6 @@ class GAT(AttentionLayer):
         self.lin = Projection(in_channels, heads * out_channels, bias=False, glorot=True)
         self.att_src, self.att_dst = self.new_vectors(), self.new_vectors()
         self.bias = nn.Parameter(torch.zeros(self.width))
-        self.is_plain = type(self) is GAT
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
         messages = self.lin(x)

@@ -4,13 +4,14 @@ import torch
 from torch import Tensor, nn
 
 from hoplab.models.conv.attention import AttentionLayer
-from hoplab.models.options import switch
 from hoplab.models.projection import Projection
 from hoplab.ops import Adjacency, Features, dynamic_softmax
 
 
 class GATv2(AttentionLayer):
     """Has the arguments, outputs and state dict of PyG's `GATv2Conv`. Edge weights count as repeats."""
+
+    is_plain = True
 
     def __init__(
         self,
@@ -24,11 +25,10 @@ class GATv2(AttentionLayer):
     ) -> None:
         super().__init__(out_channels, heads, concat, dropout, negative_slope)
         self.lin_l = self.lin_r = Projection(in_channels, heads * out_channels, glorot=True)
-        if not switch("model.share_weights", share_weights):
+        if not share_weights:
             self.lin_r = Projection(in_channels, heads * out_channels, glorot=True)
         self.att = self.new_vectors()
         self.bias = nn.Parameter(torch.zeros(self.width))
-        self.is_plain = type(self) is GATv2
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
         messages = self.lin_l(x)

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from hoplab.models.layer import Layer
-from hoplab.models.options import switch
 from hoplab.models.projection import Projection
 from hoplab.ops import Adjacency, Features
 
@@ -16,16 +15,17 @@ class GIN(Layer):
 
     eps: Tensor
 
+    is_plain = True
+
     def __init__(self, in_channels: int, out_channels: int, train_eps: bool = False) -> None:
         super().__init__()
-        holder = nn.Parameter if switch("model.train_eps", train_eps) else nn.Buffer
+        holder = nn.Parameter if train_eps else nn.Buffer
         self.eps = holder(torch.zeros(1))
         self.nn = nn.Sequential(
             Projection(in_channels, out_channels),
             nn.ReLU(inplace=True),
             nn.Linear(out_channels, out_channels),
         )
-        self.is_plain = type(self) is GIN
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
         first, relu, second = self.nn

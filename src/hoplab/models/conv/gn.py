@@ -1,22 +1,18 @@
 """Battaglia et al. (2018), "Relational inductive biases, deep learning, and graph networks"."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
-from hoplab.data.graph import Graph
 from hoplab.errors import HoplabError, choose
-from hoplab.models.encoder import takes_stack_options
-from hoplab.models.factory import LayerFactory
 from hoplab.models.layer import Layer
-from hoplab.models.options import whole_number
 from hoplab.models.projection import first_rows
-from hoplab.models.stem import StemEncoder
 from hoplab.ops import REDUCTIONS, Adjacency, Features, Reduction, to_dense
+from hoplab.ops.matrix import as_columns
 
 
 @dataclass
@@ -63,10 +59,8 @@ class GN(Layer):
         edge_channels: int | None = None,
     ) -> None:
         super().__init__()
-        for name, layers in {"edge": edge_layers, "node": node_layers, "global": global_layers}.items():
-            whole_number(f"model.{name}_layers", layers, lowest=0)
         width = out_channels
-        edge_channels = width if edge_channels is None else whole_number("model.edge_channels", edge_channels)
+        edge_channels = width if edge_channels is None else edge_channels
         edges_out = edge_channels if edge_layers else edge_dim
         edges_in = edges_out if depth else edge_dim
         graphs_in = width if depth and global_layers else 0
@@ -87,11 +81,19 @@ class GN(Layer):
             self.global_update = Update(
                 {"edges": edges, "nodes": nodes, "graphs": graphs_in}, width, global_layers
             )
-        self.is_local = not global_layers
 
-    def connect(self, graph: Graph) -> Adjacency:
-        adjacency = Adjacency.listed(graph.edge_index, graph.edge_weight, graph.num_nodes, graph.edge_attr)
-        adjacency.node_ptr = None if graph.node_ptr is None else graph.node_ptr.int()
+    @property
+    def num_hops(self) -> int | None:  # type: ignore[override]
+        return None if self.global_update else 1
+
+    @classmethod
+    def edge_inputs(cls, options: dict[str, Any]) -> set[str]:
+        return {"edge_weight", "edge_attr"}
+
+    def connect(self, graph: Data) -> Adjacency:
+        edge_attr = None if graph.edge_attr is None else as_columns(graph.edge_attr)
+        adjacency = Adjacency.listed(graph.edge_index, graph.edge_weight, graph.num_nodes, edge_attr)
+        adjacency.node_ptr = graph.ptr.int() if "ptr" in graph else None
         return adjacency
 
     def forward(self, x: Features, adjacency: Adjacency, state: GraphState | None = None) -> Tensor:
@@ -125,7 +127,10 @@ class GN(Layer):
         weights = update.weights()
         out = F.linear(nodes, weights["nodes"], update.first.bias)
         if self.edge_to_node and state.edges is not None:
-            out += F.linear(self.edge_to_node(adjacency.edges_by_target, state.edges), weights["edges"])
+            out += F.linear(
+                self.edge_to_node(adjacency.edges_by_target, adjacency.with_mask(state.edges)),
+                weights["edges"],
+            )
         if state.graphs is not None:
             out += adjacency.per_node(F.linear(state.graphs, weights["graphs"]))
         return update.rest(out)
@@ -133,7 +138,7 @@ class GN(Layer):
     def _new_graphs(self, update: Update, nodes: Tensor, adjacency: Adjacency, state: GraphState) -> Tensor:
         inputs = []
         if self.edge_to_global and state.edges is not None:
-            inputs.append(self.edge_to_global(adjacency.edges_by_graph, state.edges))
+            inputs.append(self.edge_to_global(adjacency.edges_by_graph, adjacency.with_mask(state.edges)))
         if self.node_to_global:
             inputs.append(self.node_to_global(adjacency.nodes_by_graph, nodes))
         if state.graphs is not None:
@@ -152,32 +157,6 @@ class GN(Layer):
             raise HoplabError(
                 "The global update has no input. Set model.node_to_global=mean, or model.global_layers=0."
             )
-
-
-class GNEncoder(StemEncoder):
-    """Carries edges and global states from block to block. A node's last state ends in its graph's."""
-
-    @takes_stack_options
-    def __init__(
-        self, make_layer: LayerFactory, in_channels: int, out_channels: int | None, **options: Any
-    ) -> None:
-        super().__init__(make_layer, in_channels, **options)
-        if cast(GN, self.layers[-1]).global_update:
-            self.out_channels += self.stem.out_features
-        self.end_in(out_channels)
-
-    @property
-    def can_sample(self) -> bool:
-        return False  # an edge's state has to reach the next block
-
-    def forward(self, x: Features, blocks: Sequence[Adjacency]) -> Tensor:
-        _, x = self.start(x)
-        edge_attr = blocks[0].edge_attr
-        state = GraphState(None if edge_attr is None else edge_attr.to(self.stem.weight.dtype))
-        out = self.run_layers(x, blocks, state)
-        if state.graphs is not None:
-            out = torch.cat([out, blocks[-1].per_node(state.graphs)], dim=1)
-        return self.output(out)
 
 
 def _reduction(key: str, name: str | None, is_read: bool) -> Reduction | None:

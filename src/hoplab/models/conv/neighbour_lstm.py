@@ -24,8 +24,8 @@ class NeighbourLSTM(nn.Module):
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
         entries, step_sizes, rank = _schedule(adjacency.pattern, shuffle=self.training)
         inputs = (x @ self.input.weight.T).index_select(0, adjacency.pattern.col[entries].long())
-        if adjacency.scales_messages:
-            inputs = inputs * adjacency.values[entries].unsqueeze(1)
+        if (weights := adjacency.masked).scales_messages:
+            inputs = inputs * weights.values[entries].unsqueeze(1)
         state = cell = inputs.new_zeros(len(rank), self.recurrent.in_features)
         finished = []
         for step in (inputs + self.input.bias).split(step_sizes):

@@ -1,12 +1,13 @@
 """Hamilton, Ying and Leskovec (2017), "Inductive representation learning on large graphs"."""
 
-from torch import Tensor
+from typing import Any
 
-from hoplab.data.graph import Graph
+from torch import Tensor
+from torch_geometric.data import Data
+
 from hoplab.errors import unknown
 from hoplab.models.conv.neighbour_lstm import NeighbourLSTM
 from hoplab.models.layer import Layer
-from hoplab.models.options import whole_number
 from hoplab.models.projection import Projection
 from hoplab.ops import Adjacency, Features, row_max, to_dense
 
@@ -19,6 +20,8 @@ class SAGE(Layer):
     Edge weights make the mean a weighted one. The other aggregators read each neighbour once.
     """
 
+    num_hops = 1
+
     def __init__(
         self, in_channels: int, out_channels: int, aggr: str = "mean", aggr_channels: int | None = None
     ) -> None:
@@ -26,14 +29,21 @@ class SAGE(Layer):
         if aggr not in AGGREGATORS:
             raise unknown("model.aggr", aggr, AGGREGATORS)
         self.aggr = aggr
-        width = in_channels if aggr_channels is None else whole_number("model.aggr_channels", aggr_channels)
+        width = in_channels if aggr_channels is None else aggr_channels
         self.lin = Projection(in_channels, width) if aggr == "pool" else None
         self.lstm = NeighbourLSTM(in_channels, width) if aggr == "lstm" else None
         self.lin_l = Projection(width if self.lin or self.lstm else in_channels, out_channels)
         self.lin_r = Projection(in_channels, out_channels, bias=False)
-        self.is_plain = type(self) is SAGE and aggr == "mean"
 
-    def connect(self, graph: Graph) -> Adjacency:
+    @property
+    def is_plain(self) -> bool:  # type: ignore[override]
+        return self.aggr == "mean"
+
+    @classmethod
+    def edge_inputs(cls, options: dict[str, Any]) -> set[str]:
+        return {"edge_weight"} if options.get("aggr", "mean") == "mean" else set()
+
+    def connect(self, graph: Data) -> Adjacency:
         adjacency = super().connect(graph)
         if self.aggr != "mean":
             return adjacency.unweighted()

@@ -10,10 +10,11 @@ from hoplab.ops import Adjacency, Features
 class SkipGCN(GCN):
     """Adds a linear map of a node's own state before the stack's norm, where the stack's skip comes after."""
 
+    is_plain = True
+
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__(in_channels, out_channels)
         self.skip = Projection(in_channels, out_channels, bias=False)
-        self.is_plain = type(self) is SkipGCN
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
         return super().forward(x, adjacency).add_(adjacency.of_targets(x, self.skip))

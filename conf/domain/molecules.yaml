@@ -1,0 +1,2 @@
+# @package _global_
+# Small graphs of atoms. It selects preset/molecules.

@@ -1,6 +1,0 @@
-# @package _global_
-model:
-  input_dropout: 0.8
-  dropout: 0.8
-optimizer:
-  weight_decay: 5.0e-4

@@ -1,0 +1,100 @@
+"""What every loader does: it cuts a backbone's inputs from a data set, and puts them on the device."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from hoplab.data.dataset import Dataset
+from hoplab.data.loaders.minibatch import Inputs
+from hoplab.ops import CSR, Adjacency
+
+
+class BackboneTraits(Protocol):
+    """What a loader needs to know of a backbone. `hoplab.models.Backbone` explains each."""
+
+    @property
+    def num_layers(self) -> int: ...
+    @property
+    def num_hops(self) -> int | None: ...
+    @property
+    def sampled_hops(self) -> int | None: ...
+    @property
+    def has_batch_norm(self) -> bool: ...
+    @property
+    def is_plain(self) -> bool: ...
+    @property
+    def skips_unused_sources(self) -> bool: ...
+    @property
+    def node_attributes(self) -> list[str]: ...
+
+    def connect(self, graph: Data) -> Adjacency | Data: ...
+
+
+@dataclass(frozen=True)
+class Sampling:
+    batch_size: int
+    fanout: list[int]  # for each hop, from the batch's own nodes outward
+
+
+class Loader(ABC):
+    def __init__(
+        self, dataset: Dataset, backbone: BackboneTraits, like: Tensor, sampling: Sampling | None = None
+    ) -> None:
+        """Inputs get the device and the floating dtype of `like`."""
+        self.dataset, self.backbone, self.sampling = dataset, backbone, sampling
+        self.device, self.dtype = like.device, like.dtype
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self  # weight averaging copies the task, and needs no second copy of the graph
+
+    @abstractmethod
+    def whole(self) -> Inputs:
+        """All nodes."""
+
+    @abstractmethod
+    def subgraph(self, nodes: Tensor) -> tuple[Tensor, Inputs]:
+        """The nodes within the backbone's hops of `nodes`, and their inputs."""
+
+    def k_hop(self, nodes: Tensor, training: bool) -> Inputs | None:
+        """The cheapest inputs for a backbone with `num_hops`, or None if the whole graph serves as well."""
+        return self.subgraph(nodes)[1]
+
+    @abstractmethod
+    def sampled(self, nodes: Tensor, rng: np.random.Generator, hidden: Tensor | None = None) -> Inputs:
+        """A sampled neighbourhood of `nodes`, without the links `hidden`."""
+
+    @abstractmethod
+    def graphs(self, ids: Tensor) -> tuple[Inputs, CSR]:
+        """Some graphs of a collection side by side, and the nodes of each."""
+
+    def around(self, nodes: Tensor, training: bool) -> Inputs:
+        """Inputs that give the exact outputs of `nodes`, in that order."""
+        is_local = self.backbone.num_hops is not None and not (training and self.backbone.has_batch_norm)
+        inputs = self.k_hop(nodes, training) if is_local else None
+        return inputs or replace(self.whole(), rows=nodes.to(self.device))
+
+    def reach(self, nodes: Tensor) -> tuple[Tensor, Inputs]:
+        """The nodes that can affect `nodes` in evaluation, and inputs that hold just those, in one piece."""
+        if self.backbone.num_hops is not None:
+            return self.subgraph(nodes)
+        if not self.dataset.is_collection:
+            return torch.arange(self.dataset.num_nodes), replace(self.whole(), rows=nodes)
+        graph = self.dataset.graph_of(nodes[0])
+        return torch.arange(*self.dataset.ptr[graph : graph + 2].tolist()), self.in_graphs(nodes)
+
+    def in_graphs(self, nodes: Tensor) -> Inputs:
+        """The graphs of a collection that hold `nodes`, whose outputs are wanted."""
+        ids, place = self.dataset.graph_of(nodes).unique(return_inverse=True)
+        starts, sizes = self.dataset.ptr[ids], self.dataset.ptr[ids + 1] - self.dataset.ptr[ids]
+        rows = nodes + (sizes.cumsum(0) - sizes - starts)[place]
+        return replace(self.graphs(ids)[0], rows=rows.to(self.device))
+
+    def place(self, value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            return value
+        return value.to(self.device, self.dtype if torch.is_floating_point(value) else value.dtype)

@@ -1,0 +1,74 @@
+"""Batches of positive and negative pairs of nodes, for links and for embeddings."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hoplab.data.links import LinkSplit, to_pairs
+from hoplab.data.loaders.epochs import Batches, EpochSeed, FixedBatches, FreshBatches, Shard, permuted
+from hoplab.data.loaders.loader import Loader
+from hoplab.data.loaders.minibatch import MiniBatch
+
+
+def link_batches(loader: Loader, split: LinkSplit, stage: str, shard: Shard, seed: int) -> Batches:
+    def with_fresh_negatives(positives: Tensor, rng: np.random.Generator) -> MiniBatch:
+        negatives = to_pairs(split.sampler.draw(positives.shape[1], rng), split.sampler.num_nodes)
+        return _pair_batch(loader, positives, negatives, shard, rng, hidden=positives, reads_all=True)
+
+    if stage != "train":
+        return FixedBatches([_pair_batch(loader, split[stage], split[f"{stage}_negatives"], shard)])
+    size = loader.sampling.batch_size if loader.sampling else None
+    return FreshBatches(split.train, size, with_fresh_negatives, EpochSeed(seed))
+
+
+def close_pair_batches(
+    loader: Loader,
+    starts: Tensor,
+    draw_pairs: Callable[[Tensor, np.random.Generator], tuple[Tensor, Tensor]],
+    shard: Shard,
+    batch_size: int | None,
+    seed: int,
+    training: bool,
+) -> Batches:
+    """Positive and negative pairs for `batch_size` starts at a time. Only training draws them anew."""
+    size = loader.sampling.batch_size if loader.sampling else batch_size or len(starts)
+
+    def fresh(chosen: Tensor, rng: np.random.Generator) -> MiniBatch:
+        return _pair_batch(loader, *draw_pairs(chosen, rng), shard, rng, reads_all=len(chosen) == len(starts))
+
+    if training:
+        return FreshBatches(starts, size, fresh, EpochSeed(seed))
+    rng = np.random.default_rng(seed)
+    # Layer-wise inference costs as much for a few pairs as for all.
+    parts = permuted(starts, rng).split(len(starts) if loader.sampling else size)
+    return FixedBatches([_pair_batch(loader, *draw_pairs(chosen, rng), shard) for chosen in parts])
+
+
+def _pair_batch(
+    loader: Loader,
+    positives: Tensor,
+    negatives: Tensor,
+    shard: Shard,
+    rng: np.random.Generator | None = None,
+    hidden: Tensor | None = None,
+    reads_all: bool = False,
+) -> MiniBatch:
+    """A batch to train on has an `rng`. If it is sampled, its messages leave out the links `hidden`.
+
+    With `reads_all`, finding the pairs' k-hop subgraph would not repay its cost.
+    """
+    total = positives.shape[1] + negatives.shape[1]
+    positives, negatives = shard.of(positives), shard.of(negatives)
+    pairs = torch.cat([positives, negatives], dim=1)
+    y = (torch.arange(pairs.shape[1]) < positives.shape[1]).long()
+    if reads_all and shard.ranks == 1 and not loader.sampling:
+        inputs = loader.whole()
+    else:
+        nodes, pairs = pairs.unique(return_inverse=True)
+        if rng and loader.sampling:
+            inputs = loader.sampled(nodes, shard.own(rng), hidden)
+        else:
+            inputs = loader.around(nodes, training=rng is not None)
+    return MiniBatch(inputs, y.to(loader.device), total, pairs=pairs.to(loader.device))
