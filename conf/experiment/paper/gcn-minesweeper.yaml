@@ -1,6 +1,6 @@
 # @package _global_
 # Luo et al. (2024) on minesweeper's official splits; data.fold picks one.
-# Measured: test/auroc 97.43 ± 0.32%, n=3.
+# Measured: test/auroc 97.31 ± 0.27%, n=3.
 defaults:
   - override /data: minesweeper
   - override /model: skipgcn
