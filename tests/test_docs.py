@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from runs_on_disk import records
+from runs_on_disk import history, records
 
 from hoplab.cli import main
 from hoplab.config.composing import Composer
@@ -108,3 +108,24 @@ def test_every_shipped_key_is_documented():
                 if not is_passed_on and not re.search(rf"[`. ]{name}[`=:\s]", text):
                     undocumented.add(key)
     assert not undocumented
+
+
+def test_the_example_of_a_whole_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("WANDB_MODE", "disabled")
+    (example,) = blocks(ROOT / "docs/pyg.md", "python")
+    exec(example, names := {})
+    tested = names["predictions"].query("split == 'test'")
+    assert (tested.prediction == tested.label).mean() == pytest.approx(names["run"].metrics["test/acc"])
+
+
+def test_the_example_of_a_loss_term_and_a_metric(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = ROOT / "docs/lightning.md"
+    (tmp_path / "conf/experiment").mkdir(parents=True)
+    (tmp_path / "conf/experiment/confident.yaml").write_text(*blocks(page, "yaml"))
+    (tmp_path / "terms.py").write_text(*blocks(page, "python"))
+    with pytest.raises(SystemExit):
+        main(["train", "experiment=confident", *BRIEF])
+    ((folder, record),) = records(tmp_path / "outputs").items()
+    assert record["monitor"] == "val/mcc" and history(tmp_path / "outputs" / folder)[0]["train/entropy"] > 0
