@@ -1,8 +1,8 @@
 """Calling what a config names, with errors in the config's own terms."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from inspect import Signature, signature
+from inspect import Parameter, Signature, signature
 from typing import Any, TypeVar
 
 from hoplab.errors import HoplabError, unknown
@@ -23,7 +23,7 @@ def call_with_options(
     }
     filled = {name: value for name, value in (offered or {}).items() if name in named}
     title = getattr(getattr(function, "func", function), "__name__", group)
-    if not any(spec.kind is spec.VAR_KEYWORD for spec in parameters):
+    if not takes_any_keyword(parameters):
         for name in options:
             if name not in named:
                 choices = [f"{group}.{other}" for other in named if other not in filled]
@@ -33,6 +33,10 @@ def call_with_options(
         if spec.default is spec.empty and name not in arguments:
             raise HoplabError(f"{title} needs '{name}'. Add +{group}.{name}=VALUE.")
     return function(**arguments)
+
+
+def takes_any_keyword(parameters: Iterable[Parameter]) -> bool:
+    return any(spec.kind is spec.VAR_KEYWORD for spec in parameters)
 
 
 def _signature(function: Callable[..., Any]) -> Signature:

@@ -8,6 +8,7 @@ from omegaconf import DictConfig
 from hoplab.config.library import SHIPPED, Library
 from hoplab.config.targets import locate
 from hoplab.machine import load_training_code
+from hoplab.signatures import takes_any_keyword
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def choose_defaults(chosen: DictConfig, library: Library) -> Defaults:
         task_type = locate(chosen.task._target_)
         level = parent = getattr(task_type, "level", None)
         parameters = signature(task_type).parameters
-        if not any(spec.kind is spec.VAR_KEYWORD for spec in parameters.values()):
+        if not takes_any_keyword(parameters.values()):
             keys = frozenset([*parameters, *chosen.task])
     by_name = f"{choices['domain']}/{choices['task']}-{choices['model']}"
     by_class = [

@@ -51,7 +51,9 @@ def train(*overrides: str, config: Config | None = None, data: Any = None, model
 
 
 def _given_model(model: Any) -> dict[str, str]:
-    model = getattr(model, "_orig_mod", model)  # as torch.compile wraps it
+    from hoplab.models.calling import uncompiled  # it imports torch
+
+    model = uncompiled(model)
     name = getattr(model, "__name__", type(model).__name__)
     return {"name": name.lower(), "_target_": "hoplab.models.spec.given_in_python"}
 

@@ -16,6 +16,7 @@ from torch_geometric.nn import FAConv
 from hoplab.data.selection import transposed_adjacency
 from hoplab.errors import HoplabError, describe
 from hoplab.ops.matrix import as_columns
+from hoplab.signatures import takes_any_keyword
 
 _DATA_NAMES = ("data", "batch", "graph", "graphs", "g", "batched_data")
 # In the first two places, any other name stands for `x` and `edge_index`.
@@ -69,7 +70,7 @@ def arguments_of(model: Any, method: str = "forward") -> list[Argument]:
             source = ("x", "edge_index")[place] if "edge_index" not in required or not place else source
         arguments.append(Argument(spec.name, source, spec.name in required))
     # A wrapper such as GPSConv passes further keywords on to the layer inside.
-    if any(spec.kind is spec.VAR_KEYWORD for spec in parameters) and isinstance(model, nn.Module):
+    if takes_any_keyword(parameters) and isinstance(model, nn.Module):
         inner = next(
             (getattr(model, name) for name in ("conv", "phi", "encoder") if hasattr(model, name)), None
         )

@@ -20,6 +20,7 @@ from hoplab.models.factory import LayerFactory, is_own_layer
 from hoplab.models.layer import Layer
 from hoplab.models.stem import HistoryEncoder
 from hoplab.models.whole import WholeModel
+from hoplab.signatures import takes_any_keyword
 
 STACK_KEYS = tuple(signature(Encoder).parameters)[3:]
 # PyG files these under models, but each is one layer.
@@ -105,7 +106,7 @@ class ModelSpec:
     def _stack(self, stack: Callable[..., Backbone], facts: DataFacts, out_channels: int | None) -> Backbone:
         """Keys that the stack has an argument for go to it, and the others to the layer."""
         keys = taken_by(stack, {})
-        if any(spec.kind is spec.VAR_KEYWORD for spec in signature(stack).parameters.values()):
+        if takes_any_keyword(signature(stack).parameters.values()):
             keys |= set(STACK_KEYS)
         own = {key: value for key, value in self.options.items() if key in keys}
         layer_options = {key: value for key, value in self.options.items() if key not in own}

@@ -21,10 +21,8 @@ def choices_made(training: Training) -> list[str]:
     notes = [*model.describe(task.encoder), *describe_inputs(datamodule, model.inputs(task.encoder))]
     if datamodule.split.note:
         notes.append(datamodule.split.note)
-    if datamodule.target is None and (datamodule.setup.positive, datamodule.setup.class_weight) != (
-        None,
-        None,
-    ):
+    is_about_classes = datamodule.setup.positive is not None or datamodule.setup.class_weight is not None
+    if datamodule.target is None and is_about_classes:
         notes.append("This task predicts no labels, so task.positive and task.class_weight are not used.")
     if getattr(task.encoder, "pools", False):
         notes.append(
