@@ -1,4 +1,6 @@
+import importlib
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -77,3 +79,41 @@ def cli(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """Work in an empty folder, and write the user's modules there. Each is imported afresh."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    names = set()
+
+    def write(name, text):
+        (tmp_path / f"{name}.py").write_text(text)
+        names.add(name)
+        sys.modules.pop(name, None)
+        importlib.invalidate_caches()
+
+    yield write
+    for name in names:
+        sys.modules.pop(name, None)
+
+
+@pytest.fixture
+def tables(tmp_path):
+    """Write a small graph as two tables, and return the overrides that read them."""
+
+    def write(prefix="node", classes=("ant", "bee", "cat")):
+        rng = random.Random(0)
+        rows = [f"{prefix}{n:02},{rng.gauss(n % 3, 0.5):.4f},{classes[n % 3]}" for n in range(90)]
+        edges = [f"{prefix}{n:02},{prefix}{(n + 3) % 90:02}" for n in range(90)]
+        (tmp_path / "nodes.csv").write_text("\n".join(["id,size,kind", *rows]))
+        (tmp_path / "edges.csv").write_text("\n".join(["source,target", *edges]))
+        return [
+            "data=files",
+            *(f"data.{key}={tmp_path / key}.csv" for key in ("edges", "nodes")),
+            "data.label=kind",
+        ]
+
+    return write

@@ -85,3 +85,7 @@ def paths(count=60, **attributes):
         member = Data(x=x, edge_index=torch.cat([steps, steps.flip(0)], 1), y=torch.tensor([index % 2]))
         members.append(member.update({key: make(member) for key, make in attributes.items()}))
     return members
+
+
+def amounts():
+    return ring(y=torch.arange(120).float() * 3.7 + 1000)

@@ -56,3 +56,14 @@ def started(folder, *arguments):
             yield process
         finally:
             process.kill()
+
+
+def forged(run, change):
+    """Change a run's config everywhere, with the checksums to match, as its sender could."""
+    for section, values in change.items():
+        run.record.config[section] = (run.record.config[section] or {}) | values
+    for name in ("best.ckpt", "last.ckpt"):
+        torch.save(torch.load(run.folder / name) | {"config": run.record.config}, run.folder / name)
+    run.record.files = {}
+    run.record.write(run.folder)
+    return run.folder

@@ -6,6 +6,8 @@ import sys
 import time
 from pathlib import Path
 
+import torch
+
 from hoplab.models import GCN
 
 
@@ -17,12 +19,14 @@ class Moody(GCN):
         self.mood = mood
 
     def forward(self, x, adjacency):
-        if self.mood == "raises":
+        if self.mood == "raises" or (self.mood == "rank_1_raises" and os.environ["RANK"] == "1"):
             raise ValueError("a bug in the layer")
         if self.mood == "exits":
             sys.exit()
         if self.mood == "dies" or (self.mood == "rank_1_dies" and os.environ["RANK"] == "1"):
             os.kill(os.getpid(), signal.SIGKILL)
+        if self.mood == "greedy":
+            torch.ones(2**28)
         if Path("slow").exists():  # gives a test the time to interrupt, without changing the config
             time.sleep(0.05)
         out = super().forward(x, adjacency)

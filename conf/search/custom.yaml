@@ -5,6 +5,6 @@ seeds: 3
 final_seeds: 10
 prune: true
 warmup_epochs: 30
-per_fold: false
+per_fold: true
 sampler_seed: 0
 space: {}

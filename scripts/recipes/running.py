@@ -9,8 +9,9 @@ from statistics import fmean
 import hoplab
 from hoplab.config.keys import setting
 from hoplab.hashing import digest, file_sha256
+from hoplab.run_files import RESULT_FILE
 from hoplab.runs.environment import library_versions
-from hoplab.runs.record import RESULT_FILE, read_record
+from hoplab.runs.record import read_record
 from recipes.catalogue import Recipe
 from recipes.scores import Score
 

@@ -11,6 +11,10 @@ class HoplabError(Exception):
     """Bad input or a failed run. The message names the cause and the fix."""
 
 
+class OutOfMemory(HoplabError):
+    """A job did not fit. With more room, it may."""
+
+
 def unknown(what: str, given: object, choices: Collection[str]) -> HoplabError:
     """Build the error for a name that is not among `choices`."""
     closest = get_close_matches(str(given).lower(), list(choices), n=1)

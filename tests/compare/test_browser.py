@@ -102,7 +102,7 @@ def test_a_real_sweep_can_be_sorted_filtered_and_chosen_from(open_report, cli, t
 
     page.locator("#run-list tbody tr").last.click()
     run = frame.query("`model.name` == 'sage' and seed == 2").iloc[0]
-    expect(page.locator("#command")).to_have_text(run["command"])
+    expect(page.locator("#command")).to_have_text(run["command"].replace(f"{run['directory']}/", ""))
     stored = json.loads(Path(run["folder"], "result.json").read_text())["confusion"]["matrix"]
     shown = charts(page, "run-charts").last.evaluate("(chart) => chart.data[0].text")
     assert [[int(count or 0) for count in line] for line in shown] == stored

@@ -14,7 +14,7 @@ import hoplab
 from hoplab.compare.collect import collect
 from hoplab.compare.leaderboard import compare
 from hoplab.compare.rendering import print_comparison, print_table
-from hoplab.runs.record import run_lock
+from hoplab.locks import folder_lock
 
 
 def boards(result):
@@ -175,7 +175,7 @@ def test_a_record_with_only_the_required_fields_is_ranked(command, tmp_path):
 
 def test_dead_and_live_runs_are_told_apart(command, tmp_path):
     write_run(tmp_path, status="running")
-    with run_lock(write_run(tmp_path, seed=1, status="running")):
+    with folder_lock(write_run(tmp_path, seed=1, status="running")):
         assert command("compare", tmp_path).out == "0 runs ranked. Not ranked: 1 interrupted, 1 running.\n"
 
 

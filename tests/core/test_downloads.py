@@ -1,13 +1,17 @@
+import errno
 import io
 import os
 import pickle
+import random
 import shutil
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
+from damage import DAMAGES
 
 from hoplab.data.datasets import named
 from hoplab.errors import HoplabError
@@ -74,19 +78,56 @@ def test_a_failed_download_says_which_files_go_where(server, tmp_path):
     assert f"{server.url}/splits/texas_split_0.6_0.2_9.npz" in message
 
 
-def test_a_damaged_processed_copy_is_made_again(server, tmp_path):
-    expected = named.tu("TOY", server.url).fingerprint
-    (stored,) = (tmp_path / "cache/processed").rglob("*.pt")
-    content = stored.read_bytes()
-    stored.unlink()
-    stored.write_bytes(content[:200])
-    assert named.tu("TOY", server.url).fingerprint == expected
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_any_damaged_file_of_the_cache_is_made_again(server, tmp_path, damage):
+    expected, rng = named.tu("TOY", server.url).fingerprint, random.Random(0)
+    files = [path for path in (tmp_path / "cache").rglob("*") if path.is_file() and path.stat().st_size]
+    assert {path.suffix for path in files} == {".txt", ".pt", ".json"}
+    # A folder with no checksums holds files that the user put there, so those go last.
+    for path in sorted(files, key=lambda path: path.suffix == ".json"):
+        damage(path, rng)
+        assert named.tu("TOY", server.url).fingerprint == expected, path
 
 
-def test_an_edited_raw_file_is_not_served_from_the_cache(server, tmp_path):
+def test_an_edited_raw_file_is_never_lost_or_served_stale(server, tmp_path):
     named.tu("TOY", server.url)
-    (tmp_path / "cache/raw/TUDataset/TOY/raw/TOY_graph_labels.txt").write_text("0\n1\n2\n3\n" * 10)
+    edit = "0\n1\n2\n3\n" * 10
+    shutil.copytree(tmp_path / "cache/raw/TUDataset", tmp_path / "own")
+    (tmp_path / "cache/raw/TUDataset/TOY/raw/TOY_graph_labels.txt").write_text(edit)
+    assert named.tu("TOY", server.url).target.width == 2
+    assert (tmp_path / "cache/raw/TUDataset/TOY/raw/.TOY_graph_labels.txt.changed").read_text() == edit
+    shared = shutil.copytree(tmp_path / "own", tmp_path / "shared/TUDataset")
+    (shared / "TOY/raw/TOY_graph_labels.txt").write_text(edit)
     assert named.tu("TOY", server.url).target.width == 4
+
+
+@pytest.mark.parametrize("number", [errno.EROFS, errno.EACCES, errno.ENOSPC])
+@pytest.mark.parametrize("is_filled", [False, True])
+def test_a_cache_that_takes_no_writes_stops_nothing(server, tmp_path, monkeypatch, number, is_filled):
+    real_mkdir = Path.mkdir
+
+    def mkdir(path, *arguments, **options):
+        if path.is_relative_to(tmp_path / "cache"):
+            raise OSError(number, os.strerror(number))
+        real_mkdir(path, *arguments, **options)
+
+    if is_filled:
+        named.tu("TOY", server.url)
+    monkeypatch.setattr(Path, "mkdir", mkdir)
+    assert named.tu("TOY", server.url).num_items == 40
+    assert len(server.requests) == 1 or not is_filled
+
+
+def test_a_full_disk_is_not_blamed_on_the_users_files(server, monkeypatch):
+    def save(*_):
+        try:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        except OSError:
+            raise RuntimeError("unexpected pos 64 vs 0") from None  # as torch reports it
+
+    monkeypatch.setattr("torch.save", save)
+    with pytest.raises(HoplabError, match=r"^There is no room in .* Free some, or set TMPDIR.$"):
+        named.tu("TOY", server.url)
 
 
 def test_two_processes_prepare_one_set_at_once(server, cli):

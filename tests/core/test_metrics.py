@@ -30,7 +30,8 @@ def test_link_metrics_equal_scikit_learns_and_mean_ranks(rows):
     assert ours["auroc"] == pytest.approx(metrics.roc_auc_score(y, logits))
     assert ours["ap"] == pytest.approx(metrics.average_precision_score(y, logits))
     assert ours["mrr"] == pytest.approx((1 / ranks).mean())
-    assert (ours["hits@1"], ours["hits@3"]) == pytest.approx(((ranks <= 1).mean(), (ranks <= 3).mean()))
+    assert ours["hits@1"] == pytest.approx((ranks <= 1).mean())
+    assert ours.get("hits@3") == (pytest.approx((ranks <= 3).mean()) if len(negatives) >= 3 else None)
 
 
 @given(rows=labelled)

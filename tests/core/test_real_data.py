@@ -2,7 +2,7 @@ import pytest
 
 import hoplab
 from hoplab.runs.job import Job
-from hoplab.training.assemble import load_source
+from hoplab.training.sourcing import load_source
 
 pytestmark = pytest.mark.usefixtures("real_data")
 

@@ -151,13 +151,17 @@ def test_bad_sampling_options(train, overrides, message):
 def test_a_run_that_cannot_fit_is_refused_with_the_override_that_does(train, monkeypatch):
     monkeypatch.setattr("hoplab.training.memory.available_memory", lambda: 100 * 2**20)
     wide = [
+        "trainer=cpu",
         "data=generated-nodes",
         "data.num_nodes=20000",
-        "model.hidden_channels=512",
+        "model.hidden_channels=16384",
         "trainer.max_epochs=1",
     ]
-    with pytest.raises(HoplabError, match=r"needs about .* GB.*data.fanout=\[15,10\] data.batch_size=1024"):
-        train(*wide, "model.num_layers=2", "model.head=true")
+    with pytest.raises(
+        HoplabError, match=r"needs more than the 0.1 GB.*data.fanout=\[15,10\] data.batch_size=1024"
+    ):
+        train(*wide, "model.num_layers=2")
+    assert torch.empty(2**28).numel()  # the limit has been lifted
     with pytest.raises(HoplabError, match="Use fewer nodes"):
         train("data=generated-nodes", f"data.num_nodes={10**11}")
 

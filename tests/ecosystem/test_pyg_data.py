@@ -104,7 +104,7 @@ def test_encodings_join_the_features_also_for_new_data(train):
 
 
 def test_a_link_task_adds_no_encoding_that_saw_the_held_out_links(train):
-    run = train("task=link", data=transforms.AddRandomWalkPE(4)(ring()))
+    run = train("task=link", "task.hits=[1]", data=transforms.AddRandomWalkPE(4)(ring()))
     assert hoplab.load(run).graph.x.shape[1] == 6
     assert run.record.notes == ["This model does not read random_walk_pe."]
 

@@ -74,7 +74,7 @@ def test_every_format_holds_the_same_vectors_and_the_users_ids(command, hostile,
     [
         (["embed", "-o", "z.txt"], "Cannot tell the format"),
         (["embed", "-o", "taken/z.npy"], "Cannot write"),
-        (["cluster", "-o", "{run}/history.csv"], "one of the run's inputs"),
+        (["cluster", "-o", "{run}/history.csv"], "a run's own file"),
         (["cluster", "-k", "91"], "91 clusters of 90"),
         (["plot", "-o", "a.html", "-o", "b.jpg"], "Cannot tell the format"),
         (["plot", "--label", "topic"], "Leave out --label"),

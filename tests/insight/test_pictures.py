@@ -142,6 +142,7 @@ def plot_to_wandb(command):
 def test_the_picture_joins_the_runs_wandb_run(plot_to_wandb, train, tmp_path):
     folder = train("data=generated-nodes", "data.num_nodes=40", "data.num_edges=90").folder
     record = json.loads((folder / "result.json").read_text())
+    del record["checksum"]
     record["wandb"] = {"id": "abc123", "mode": "online", "project": "mine", "entity": "team", "url": None}
     (folder / "result.json").write_text(json.dumps(record))
     before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}

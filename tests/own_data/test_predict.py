@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from runs_on_disk import forged
 from sklearn.metrics import accuracy_score, f1_score, log_loss, roc_auc_score
 from torch_geometric.data import Data
 
@@ -154,15 +155,13 @@ def test_runs_share_one_copy_of_the_data(papers, train_on):
     ],
 )
 def test_a_mailed_run_runs_no_code(train, tmp_path, monkeypatch, change):
-    path = train("trainer.max_epochs=1").folder / "best.ckpt"
-    checkpoint = torch.load(path)
-    for section, values in change.items():
-        checkpoint["config"][section].update(values)
-    torch.save(checkpoint, path)
+    folder = forged(train("trainer.max_epochs=1"), change)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "planted.py").write_text("open('ran', 'w').close()")
     with pytest.raises(HoplabError, match=r"--trust|has lost its data"):
-        hoplab.load(path.parent)
+        hoplab.load(folder)
+    with pytest.raises(HoplabError, match=r"--trust|has lost its data"):
+        hoplab.train(f"resume={folder}", "trainer.max_epochs=2")
     assert not (tmp_path / "ran").exists()
 
 

@@ -7,11 +7,14 @@ import os
 from itertools import pairwise
 
 import duckdb
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hoplab import HoplabError
+from hoplab.data.tables.reader import read_dataset
+from hoplab.data.tables.table_options import Options
 from hoplab.data.tables.user_files import files
 
 EDGES = "source,target,weight\n007,7,1.5\n7,NAN,2.25\nNAN,d,0.5\nd,007,4\n"
@@ -168,3 +171,25 @@ def test_an_edit_is_never_served_from_the_cache(read, tmp_path):
     path.write_text("u,v\na,c\n")
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert files(edges=path).ids == ["a", "c"]
+
+
+def test_a_wide_table_is_read_in_groups_of_columns(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    rows = [["id", "kind", *(f"f{n:02}" for n in range(30)), "", ""]]
+    rows += [
+        [f"n{n}", "ab"[n % 2], *(f"{value:.3f}" for value in rng.normal(size=29)), "xyz"[n % 3], "", ""]
+        for n in range(40)
+    ]
+    (tmp_path / "nodes.csv").write_text("\n".join(map(",".join, rows)))
+    (tmp_path / "edges.csv").write_text("source,target\nn0,n1")
+    options = Options.checked(
+        {key: tmp_path / f"{key}.csv" for key in ("edges", "nodes")} | {"label": "kind"}
+    )
+    at_once = read_dataset(options)
+    monkeypatch.setattr("hoplab.data.tables.sql._NARROW", 4)
+    in_groups = read_dataset(options)
+    assert in_groups.num_features == 32 and in_groups.notes == at_once.notes
+    assert (in_groups.fingerprint, in_groups.names_fingerprint) == (
+        at_once.fingerprint,
+        at_once.names_fingerprint,
+    )

@@ -120,12 +120,12 @@ def test_ctrl_c_stops_all_ranks_and_the_run_resumes(moody, tmp_path, cli, train)
         children = psutil.Process(process.pid).children(recursive=True)
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait() == 130
-        assert "Traceback" not in process.stdout.read()
+        assert "Traceback" not in (shown := process.stdout.read()) and " --trust" in shown
     wait_for(lambda: not any(map(is_alive, children)), seconds=10)
     ((folder, record),) = records(tmp_path / "ddp").items()
     assert record["status"] == "interrupted"
     (tmp_path / "slow").unlink()
-    cli("train", f"resume={folder}")
+    cli("train", f"resume={folder}", "--trust")
     assert_matches(folder, train(*setting))
 
 
@@ -140,3 +140,18 @@ def test_a_killed_rank_fails_the_run(moody, cli, tmp_path):
 def test_a_gpu_equals_the_cpu(train, task):
     on_gpu, on_cpu = (train(*EXACT, *TASKS[task], f"trainer={device}") for device in ("gpu", "cpu"))
     assert_matches(on_gpu.folder, on_cpu)
+
+
+def test_a_rank_that_raises_ends_its_group_under_torchrun(moody, tmp_path):
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+    ]
+    launcher.append(f"--master-port={find_free_network_port()}")
+    setting = [moody, "model.mood=rank_1_raises", "trainer=cpu", "wandb.mode=disabled"]
+    command = [*launcher, "-m", "hoplab", "train", *setting]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=90)
+    assert done.returncode == 1 and "a bug in the layer" in done.stderr

@@ -11,7 +11,8 @@ from runs_on_disk import history, records, started, wait_for, weights
 import hoplab
 from hoplab.data.datasets.generated import communities
 from hoplab.errors import HoplabError
-from hoplab.runs.record import read_record, run_lock
+from hoplab.locks import folder_lock
+from hoplab.runs.record import read_record
 from hoplab.tasks import Task
 from hoplab.training import stopping
 
@@ -111,7 +112,7 @@ def test_what_cannot_be_resumed_says_why(train, tmp_path):
     live = shutil.copytree(run.folder, tmp_path / "live")
     run.record.status = "running"
     run.record.write(live)
-    with run_lock(live):
+    with folder_lock(live):
         assert read_record(live).status == "running"
         with pytest.raises(HoplabError, match="still running"):
             hoplab.train(f"resume={live}", data=communities(100, 400))

@@ -26,9 +26,10 @@ def out(tmp_path):
 def test_a_stored_run_scores_as_it_did(out, name):
     scores, recorded = hoplab.load(out / name).evaluate()["test"], read_record(out / name).metrics
     del scores["count"]
-    assert scores == pytest.approx(
-        {key[5:]: value for key, value in recorded.items() if key[:5] == "test/"}, abs=1e-5
-    )
+    recorded = {key[5:]: value for key, value in recorded.items() if key[:5] == "test/"}
+    # Hits@K among fewer than K negatives stays in the record, and is no longer computed.
+    vacuous = {name: 1.0 for name in recorded.keys() - scores.keys() if name.startswith("hits@")}
+    assert scores | vacuous == pytest.approx(recorded, abs=1e-5)
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -40,9 +41,7 @@ def test_a_stored_run_predicts_and_embeds_as_it_did(out, name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_stored_run_trains_further_as_it_would_have(out, name, monkeypatch):
-    if name.startswith("format-2"):  # a run of the present format reads its tables again
-        monkeypatch.chdir(out)
+def test_a_stored_run_trains_further_as_it_would_have(out, name):
     further = hoplab.train(f"resume={out / name}", "trainer.max_epochs=6")
     further = hoplab.train(f"resume={further.folder}", "trainer.max_epochs=7")
     rows = history(further.folder)

@@ -10,7 +10,14 @@ import yaml
 from runs_on_disk import is_alive, records, started, wait_for, weights
 
 import hoplab
-from hoplab.launch.slots import MemoryBudget, plan_slots
+from hoplab.compare.collect import collect
+from hoplab.compare.leaderboard import compare
+from hoplab.config.composing import Composer
+from hoplab.config.library import Library
+from hoplab.launch.budget import MemoryBudget
+from hoplab.launch.jobs import make_job
+from hoplab.launch.pool import open_pool
+from hoplab.launch.slots import plan_slots
 from hoplab.runs.record import read_record
 
 QUICK = ["trainer.max_epochs=5", "wandb.mode=disabled"]
@@ -49,7 +56,9 @@ def test_finished_jobs_are_skipped_until_the_users_code_changes(cli, moody, tmp_
     assert len(after) == 5 and before.items() <= after.items()
 
 
-@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(
+    ("number", "code"), [(signal.SIGINT, 130), (signal.SIGHUP, 129), (signal.SIGKILL, -9)]
+)
 def test_a_stopped_sweep_leaves_no_worker_and_goes_on(cli, moody, tmp_path, train, number, code):
     sweep, out = (
         ["-m", moody, "seed=range(3)", "trainer.max_epochs=40", "checkpoint.every_seconds=0"],
@@ -59,7 +68,7 @@ def test_a_stopped_sweep_leaves_no_worker_and_goes_on(cli, moody, tmp_path, trai
     with started(tmp_path, *sweep, f"out={out}") as process:
         wait_for(lambda: any(record["epochs"] for record in records(out).values()))
         children = psutil.Process(process.pid).children(recursive=True)
-        (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
+        (os.kill if number == signal.SIGKILL else os.killpg)(process.pid, number)
         assert process.wait() == code
         wait_for(lambda: not any(map(is_alive, children)), seconds=30)
     assert {read_record(folder).status for folder in records(out)} == {"interrupted"}
@@ -109,20 +118,43 @@ def test_a_search_survives_nan_and_a_kill_and_tests_only_its_best(cli, moody, tm
     assert again["metrics"] == next(record["metrics"] for record in finals if record["config"]["seed"] == 2)
 
 
-def test_a_search_can_choose_within_each_fold(cli, tmp_path):
-    search = [
-        "search=gcn",
-        "search.per_fold=true",
-        "search.trials=2",
-        "search.seeds=1",
-        "search.final_seeds=1",
-    ]
+def test_a_search_over_folds_chooses_within_each_and_makes_one_row(cli, tmp_path):
+    search = ["search=gcn", "search.trials=2", "search.seeds=1", "search.final_seeds=1"]
     done = cli("train", "-m", *search, "data=generated-graphs", "data.fold=0,1", *QUICK)
     folds = {}
     for record in records(tmp_path / "outputs").values():
         folds.setdefault(record["search"] and record["search"]["study"], set()).add(record["split"]["fold"])
     assert sorted(map(sorted, folds.values())) == [[0], [0, 1], [1]]
-    assert "chosen within each fold: test/acc" in done.stdout
+    assert "Nested selection" in done.stdout
+    ((row,),) = (board.rows for board in compare(collect([tmp_path / "outputs"])).boards if not board.study)
+    assert row.setting["optimizer.lr"] == "per fold" and row.test.splits == 2
+    assert row.test.mean == pytest.approx(sum(run.score("test/acc") for run in row.runs) / 2)
+
+
+def test_two_commands_share_one_study(tmp_path):
+    space = ["optimizer.lr=0.1,0.01,0.001", "model.hidden_channels=4,8,16,32"]
+    search = ["-m", "search=custom", *space, "search.seeds=1", "search.final_seeds=2", "sweep.workers=1"]
+    search += ["trainer.max_epochs=40", "search.prune=false", "wandb.mode=disabled"]
+    with started(tmp_path, *search) as first, started(tmp_path, *search) as second:
+        shown = [process.communicate()[0] for process in (first, second)]
+        assert first.returncode == second.returncode == 0, shown
+    found = list(records(tmp_path / "outputs").values())
+    trials = [record["search"] for record in found if record["search"]]
+    assert sorted(trial["trial"] for trial in trials) == list(range(12)) and len(found) == 14
+    assert len({str(trial["params"]) for trial in trials}) == 12
+    assert all("All 12 settings of the space have been tried" in text for text in shown)
+
+
+def test_a_job_that_outgrows_its_share_of_memory_runs_again_alone(moody, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    jobs = [make_job([moody, "model.mood=greedy", "trainer=cpu", *QUICK], Composer(Library()))]
+    with open_pool([{}]) as pool:
+        pool.slots = [*pool.slots] * 2
+        pool._budget = MemoryBudget(3 * GB, slots=4)
+        assert pool._budget.amount_for(jobs[0]) < GB
+        run = pool.attempt(pool.slots[0], jobs[0])
+    assert run.record.status == "finished" and len(records(tmp_path / "outputs")) == 1
+    assert 1 * GB < pool._budget.amount_for(jobs[0]) < 3 * GB
 
 
 def test_submitits_local_executor_runs_a_sweep_of_two_rank_jobs(cli, tmp_path):
@@ -182,10 +214,10 @@ def test_workers_follow_gpus_cores_and_memory(overrides, gpus, memory, visible, 
 
 
 def test_a_job_waits_until_it_fits_in_memory():
-    budget, order = MemoryBudget(10), []
+    budget, order = MemoryBudget(10, slots=2), []
 
     def oversized():
-        with budget.reserve(50):
+        with budget.reserve(10):
             order.append("oversized")
 
     with budget.reserve(6), budget.reserve(4):

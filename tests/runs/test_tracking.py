@@ -7,10 +7,19 @@ import subprocess
 import sys
 
 import pytest
-from runs_on_disk import records
+from runs_on_disk import records, started
 from wandb_server import WandbServer
 
 SHORT = ["trainer.max_epochs=12", "optimizer.lr=0.3", "wandb.timeout=2"]
+STOP_IN_EPOCH_9 = """
+import signal
+from pytorch_lightning import Callback
+
+class Stop(Callback):
+    def on_train_epoch_start(self, trainer, pl_module):
+        if trainer.current_epoch == 9:
+            signal.raise_signal(signal.SIGTERM)
+"""
 
 
 @pytest.fixture
@@ -101,3 +110,18 @@ def test_wandb_mode_offline_is_obeyed_when_logged_in_and_the_checkpoint_is_an_ar
     (log,) = tmp_path.glob("outputs/wandb/offline-run-*/*.wandb")
     assert not server.operations
     assert f"model-{record['wandb']['id']}".encode() in log.read_bytes() and b"best.ckpt" in log.read_bytes()
+
+
+def test_an_offline_run_that_is_resumed_keeps_every_epoch(cli, server, tmp_path):
+    setting = ["out=my runs/runs/first", "wandb.mode=offline", "trainer.max_epochs=30"]
+    (tmp_path / "stop.py").write_text(STOP_IN_EPOCH_9)
+    with started(tmp_path, *setting, "+trainer.callbacks=[{_target_:stop.Stop}]") as first:
+        assert first.wait() == 143
+    done = cli("train", "-m", *setting, "+trainer.callbacks=[{_target_:stop.Stop}]")
+    assert "(resumed)" in done.stdout
+    sync_as_told(done.stdout, server, tmp_path)
+    (record,) = records(tmp_path / "my runs/runs/first").values()
+    _, rows, _ = assert_received(server, record)
+    assert [(row["_step"], row["epoch"]) for row in rows if "lr" in row] == [
+        (epoch, epoch) for epoch in range(30)
+    ]

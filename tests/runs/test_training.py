@@ -164,7 +164,7 @@ def test_a_nan_loss_fails_the_run(train, tmp_path):
         (["data.name=Cora"], "would only rename the digits data"),
         (["~data.fold"], "cannot be removed"),
         (["hydra.run.dir=here"], "Use out=FOLDER"),
-        (["model.hidden_channels=100000000"], "needs about"),
+        (["model.hidden_channels=100000000"], "needs more than the .* GB"),
         (["data.labels_per_class=500"], "is more than the 174 in class '8'"),
         (["trainer.num_nodes=2"], "needs a launcher"),
         pytest.param(

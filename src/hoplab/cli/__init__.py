@@ -7,6 +7,7 @@ from importlib import import_module, metadata
 from typing import NoReturn
 
 from hoplab.errors import HoplabError, choose
+from hoplab.files import is_unwritable
 
 COMMANDS = {
     "train": "train one model, or sweep with -m",
@@ -17,6 +18,7 @@ COMMANDS = {
     "cluster": "group a run's nodes or graphs by their embeddings",
     "plot": "draw a run's embeddings and its graph, as a page or a figure",
     "explain": "rank and draw the edges and features behind one prediction",
+    "export": "copy a run for others to predict with, without your data",
     "compare": "rank settings, with intervals and significance tests",
     "report": "write a self-contained HTML page about runs",
     "dashboard": "save a comparison workspace in Weights & Biases",
@@ -26,7 +28,9 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
-        sys.exit(_dispatch(command, rest))
+        code = _dispatch(command, rest)
+        sys.stdout.flush()  # here, where a closed pipe is caught
+        sys.exit(code)
     except HoplabError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
@@ -36,6 +40,11 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         # The reader has gone, as with `| head`. Python would complain again when it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
+    except OSError as error:
+        if not is_unwritable(error):
+            raise
+        print(f"Error: {error}. Mend that, and run the command again.", file=sys.stderr)
+        sys.exit(1)
 
 
 def train() -> NoReturn:

@@ -3,9 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from hoplab.compare.collect import collect, require_runs
+from hoplab.compare.collect import Collection, StoredRun, collect, require_runs
+from hoplab.compare.filters import matching
 from hoplab.compare.leaderboard import Comparison, compare
+from hoplab.destinations import check_destination
 from hoplab.errors import HoplabError
+from hoplab.runs.inputs import possible_inputs
+from hoplab.runs.sharing import without_paths
 
 
 def comparison_parser(command: str, description: str) -> ArgumentParser:
@@ -38,10 +42,19 @@ def comparison_parser(command: str, description: str) -> ArgumentParser:
     return parser
 
 
-def read_comparison(options: Namespace) -> Comparison:
+def read_comparison(options: Namespace, is_shared: bool = False) -> Comparison:
+    """One that `is_shared` holds no path of this machine. It also checks the command's `output`."""
     for out in options.outs:
         if "=" in str(out) and not out.exists():
             raise HoplabError(f"{out} is not a folder. To filter the runs, write --where {out}.")
     found = require_runs(collect(options.outs), options.outs)
     metric = options.metric and options.metric.removeprefix("val/")
-    return compare(found, options.where, options.baseline, metric)
+    if output := getattr(options, "output", None):
+        check_destination(output, possible_inputs((run.folder, run.record) for run in found.runs))
+    if not is_shared:
+        return compare(found, options.where, options.baseline, metric)
+    runs = [
+        StoredRun(run.folder, without_paths(run.record, run.folder))
+        for run in matching(found.runs, options.where)
+    ]
+    return compare(Collection(runs, found.skipped), (), options.baseline, metric)

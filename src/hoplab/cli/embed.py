@@ -35,6 +35,8 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
     output = options.output or named_after_run(options, "embeddings.parquet")
     check_outputs(options, [output], [*TABLE_SUFFIXES, ".npy"])
+    if output.suffix.lower() == ".npy":
+        check_outputs(options, [output.with_suffix(".ids.json")], [".json"])
     table = open_run(options).embed(options.layer)
     if output.suffix.lower() == ".npy":
         _write_array(table, output)

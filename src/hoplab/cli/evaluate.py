@@ -1,12 +1,11 @@
 """`hoplab evaluate`: score a run on labelled data."""
 
 import json
+import sys
 from pathlib import Path
 
-from hoplab.cli.run_options import open_run, run_parser
+from hoplab.cli.run_options import check_outputs, open_run, run_parser
 from hoplab.destinations import write_output
-from hoplab.errors import HoplabError
-from hoplab.runs.record import RESULT_FILE
 
 _EXAMPLES = """\
   hoplab evaluate RUN
@@ -23,10 +22,16 @@ def main(arguments: list[str]) -> int:
     )
     options = parser.parse_intermixed_args(arguments)
     output = options.output
-    if output and (output.suffix.lower() != ".json" or output.name == RESULT_FILE):
-        raise HoplabError(f"Cannot write the scores to {output}. Give a file such as scores.json.")
-    scores = open_run(options, labels="required").evaluate()
+    if output:
+        check_outputs(options, [output], [".json"])
+    run = open_run(options, labels="required")
+    scores = run.evaluate()
     print(_as_table(scores))
+    for part, values in scores.items():
+        if missing := [name for name in run.task.metrics if name not in values]:
+            print(
+                f"Left out of {part}, where they cannot mean anything: {', '.join(missing)}.", file=sys.stderr
+            )
     if output:
         flat = {f"{part}/{name}": value for part, values in scores.items() for name, value in values.items()}
         write_output(output, json.dumps(flat, indent=1) + "\n")

@@ -33,7 +33,7 @@ def main(arguments: list[str]) -> int:
     load_training_code()
     from hoplab.data.summary import inspection
     from hoplab.runs.job import Job
-    from hoplab.training.assemble import load_source
+    from hoplab.training.sourcing import load_source
 
     print(*map(printable, inspection(load_source(Job(config)), config["data"]["name"])), sep="\n")
     return 0

@@ -14,3 +14,7 @@ def add_config_dir_option(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="more configs, beside ./conf",
     )
+
+
+def add_trust_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--trust", action="store_true", help="let a stored run's config import your own code")

@@ -16,7 +16,7 @@ from hoplab.compare.rendering import print_skipped
 from hoplab.console import printable
 from hoplab.destinations import write_output
 from hoplab.errors import HoplabError
-from hoplab.runs.record import HISTORY_FILE, RESULT_FILE
+from hoplab.run_files import HISTORY_FILE, RESULT_FILE
 from hoplab.viz.report_page import render_report
 
 
@@ -45,9 +45,9 @@ def main(arguments: list[str]) -> int:
 
 
 def _write(options: Namespace, refresh_seconds: float | None = None) -> None:
-    comparison = read_comparison(options)
+    comparison = read_comparison(options, is_shared=True)
     title = options.title or ", ".join(dict.fromkeys(out.resolve().name for out in options.outs[:3]))
-    report = render_report(comparison, title, refresh_seconds)
+    report = render_report(comparison, title, refresh_seconds, options.outs)
     write_output(options.output, report.html)
     print(printable(f"Wrote {options.output}. {tally(comparison)}"), flush=True)
     print_skipped(report.skipped)

@@ -2,15 +2,19 @@
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from hoplab.cli.options import add_trust_option
 from hoplab.console import printable
-from hoplab.data.tables.table_options import FILE_KEYS
-from hoplab.destinations import check_destination
+from hoplab.destinations import check_destination, check_format
 from hoplab.errors import HoplabError
-from hoplab.runs.record import HISTORY_FILE, read_stored_record
+from hoplab.run_files import RESULT_FILE
+from hoplab.runs.inputs import paths_in, possible_inputs
+from hoplab.runs.record import Record, read_stored_record
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +36,7 @@ def run_parser(command: str, description: str, examples: str) -> ArgumentParser:
         metavar="data.KEY=VALUE",
         help="other data, named as in training (default: its own)",
     )
-    parser.add_argument("--trust", action="store_true", help="let the run's config import your own layers")
+    add_trust_option(parser)
     return parser
 
 
@@ -81,12 +85,18 @@ def named_after_run(options: Namespace, ending: str) -> Path:
 def check_outputs(
     options: Namespace, outputs: Sequence[Path], suffixes: Sequence[str], *inputs: Path
 ) -> None:
-    """Refuse an unknown format, or a file that the run or this command reads."""
-    named = (read_stored_record(options.run).config.get("data", {}), data_options(options))
-    keys = (*FILE_KEYS, "split_file")
-    files = [Path(str(data[key])).expanduser() for data in named for key in keys if data.get(key)]
+    """Refuse an unknown format, or a file that this command, the run or one beside it reads or keeps."""
+    own = (options.run, read_stored_record(options.run))
     for output in outputs:
-        check_destination(output, suffixes, [*files, *inputs, options.run / HISTORY_FILE])
+        check_format(output, suffixes)
+        runs = chain([own], _runs_beside(options.run))
+        check_destination(output, chain(inputs, paths_in(data_options(options)), possible_inputs(runs)))
+
+
+def _runs_beside(run: Path) -> Iterator[tuple[Path, Record]]:
+    for path in run.resolve().parent.glob(f"*/{RESULT_FILE}"):
+        with suppress(HoplabError):
+            yield path.parent, read_stored_record(path.parent)
 
 
 def write_table(table: "pd.DataFrame", output: Path | None) -> None:
@@ -130,7 +140,7 @@ def open_run(options: Namespace, labels: Literal["unread", "optional", "required
     from hoplab.inference.trained import load
 
     own = load(options.run, options.trust)
-    wants_labels = labels == "required" or (labels == "optional" and own.dataset.target is not None)
+    wants_labels = labels == "required" or (labels == "optional" and own.training.dataset.target is not None)
     try:
         run = own.on(with_labels=wants_labels and not is_link, **given)
     except HoplabError as error:

@@ -3,8 +3,9 @@
 import argparse
 import textwrap
 
-from hoplab.cli.options import add_config_dir_option
+from hoplab.cli.options import add_config_dir_option, add_trust_option
 from hoplab.config.library import Library
+from hoplab.console import protect_output
 from hoplab.errors import HoplabError
 
 _EXAMPLES = """\
@@ -41,6 +42,15 @@ def main(arguments: list[str]) -> int:
         return 0
     if options.package:
         raise HoplabError(f"--package chooses what --cfg prints. Write --cfg -p {options.package}.")
+    protect_output()
+    from hoplab.launch.requeue import requeue_if_warned
+
+    code = _run(options, library)
+    requeue_if_warned(code - 128)
+    return code
+
+
+def _run(options: argparse.Namespace, library: Library) -> int:
     if options.multirun:
         from hoplab.launch.multirun import multirun
 
@@ -48,7 +58,7 @@ def main(arguments: list[str]) -> int:
 
     from hoplab.launch.single import launch, plan
 
-    run = launch(plan(options.overrides, library))
+    run = launch(plan(options.overrides, library, trust=options.trust))
     return 128 + run.signal if run and run.signal else 0
 
 
@@ -73,6 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)
     add_config_dir_option(parser)
+    add_trust_option(parser)
     return parser
 
 

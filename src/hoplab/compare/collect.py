@@ -12,18 +12,20 @@ from typing import Any
 
 from hoplab.config.keys import REPEAT_KEYS, flatten, setting
 from hoplab.errors import HoplabError
-from hoplab.runs.record import RESULT_FILE, Record, read_record
+from hoplab.run_files import RESULT_FILE
+from hoplab.runs.record import Record, read_record
 
 _FIELD_TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(["name", "group", "metric", "command", "device", "started"], (str,)),
-    **dict.fromkeys(["error", "ended"], (str, NoneType)),
+    **dict.fromkeys(["error", "ended", "directory"], (str, NoneType)),
     **dict.fromkeys(["epochs", "parameters"], (int,)),
     **dict.fromkeys(
         ["config", "metrics", "metric_info", "target", "split", "fingerprints", "seconds", "peak_memory_mb"],
         (dict,),
     ),
-    **dict.fromkeys(["confusion", "search", "wandb"], (dict, NoneType)),
+    **dict.fromkeys(["confusion", "search", "selection", "wandb", "code"], (dict, NoneType)),
     "best_epoch": (int, NoneType),
+    "files": (dict,),
 }
 _ENTRY_TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(["metrics", "seconds", "peak_memory_mb"], (int, float)),
@@ -54,6 +56,11 @@ class StoredRun:
     @property
     def study(self) -> str | None:
         return str(self.record.search.get("study")) if self.record.search else None
+
+    @property
+    def selection(self) -> str | None:
+        """Equal for the final runs of one search, on whichever fold."""
+        return str(self.record.selection.get("id")) if self.record.selection else None
 
     @property
     def repeat(self) -> str:

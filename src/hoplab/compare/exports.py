@@ -102,6 +102,7 @@ def _row_entry(board: Board, row: Row) -> dict[str, Any]:
         "val": vars(row.val),
         "test": row.test and vars(row.test),
         "failed": row.failed,
+        "nested": row.is_nested,
         "reference": row is board.reference,
         "contrast": row.contrast and asdict(row.contrast),
         "significant": row.significant,

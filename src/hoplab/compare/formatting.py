@@ -98,6 +98,8 @@ def notes(board: Board) -> list[str]:
         found.append(
             "The rows met different splits, so their means are not like for like; Δ uses shared ones."
         )
+    if nested := [row.label for row in board.rows if row.is_nested]:
+        found.append(f"Nested selection, with a setting chosen within each fold: {'; '.join(nested)}.")
     if "code" in board.keys:
         found.append("The code changed between runs of one model; each version has its own row.")
     if board.study:

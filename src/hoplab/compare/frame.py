@@ -39,7 +39,7 @@ def _columns(run: StoredRun) -> dict[str, Any]:
         "study": run.study,
         "trial": (record.search or {}).get("trial"),
         **flatten({name: getattr(record, name) for name in _NESTED_FIELDS if getattr(record, name)}),
-        **{name: getattr(record, name) for name in ("started", "ended", "error", "command")},
+        **{name: getattr(record, name) for name in ("started", "ended", "error", "command", "directory")},
     }
     config = flatten(record.config)
     return own | {f"config.{key}" if key in own else key: value for key, value in config.items()}

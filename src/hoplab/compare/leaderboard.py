@@ -17,6 +17,7 @@ from hoplab.errors import unknown
 from hoplab.metric_info import MetricInfo
 
 Key = TypeVar("Key", bound=Hashable)
+PER_FOLD = "per fold"
 
 
 @dataclass(eq=False)
@@ -29,6 +30,8 @@ class Row:
     test: Summary | None
     failed: int
     """Seeds and folds that failed and never finished. The mean is that of the survivors."""
+    is_nested: bool = False
+    """A search chose its setting within each fold."""
     rank: int = 0
     label: str = ""
     contrast: Contrast | None = None
@@ -109,11 +112,13 @@ def compare(
         _check_metric(metric, finished)
     scored = [run for run in finished if run.score(f"val/{metric or run.record.metric}") is not None]
     baselines = set(matching(scored, baseline)) if baseline and scored else set()
-    failures = _group((run for run in runs if run.record.status == "failed"), lambda run: run.setting_key)
+    nested = _nested_searches(runs)
+    failed = (run for run in runs if run.record.status == "failed")
+    failures = _group(failed, lambda run: _row_key(run, nested)[0])
 
     problems = list(_group(scored, lambda run: problem(run, metric)).values())
     boards = [
-        _board(title, members, metric or members[0].record.metric, baselines, failures)
+        _board(title, members, metric or members[0].record.metric, baselines, failures, nested)
         for title, members in zip(titles(problems), problems, strict=True)
     ]
     boards.sort(key=lambda board: (board.study is not None, board.title.casefold()))
@@ -136,9 +141,12 @@ def _board(
     metric: str,
     baselines: set[StoredRun],
     failures: dict[str, list[StoredRun]],
+    nested: set[str],
 ) -> Board:
-    groups = _group(runs, lambda run: (run.setting_key, run.code))
-    rows = [_row(repeats, metric, failures.get(key, [])) for (key, _), repeats in groups.items()]
+    groups = _group(runs, lambda run: _row_key(run, nested))
+    rows = [
+        _row(repeats, metric, failures.get(key, []), key in nested) for (key, _), repeats in groups.items()
+    ]
     # Test scores play no part, not even in a tie.
     sign = runs[0].record.info(metric).sign
     rows.sort(key=lambda row: (-sign * row.val.mean, row.runs[0].setting_key, row.runs[0].code))
@@ -161,13 +169,15 @@ def _board(
     return board
 
 
-def _row(repeats: list[StoredRun], metric: str, failures: list[StoredRun]) -> Row:
+def _row(repeats: list[StoredRun], metric: str, failures: list[StoredRun], is_nested: bool) -> Row:
     val, test = f"val/{metric}", f"test/{metric}"
     # Of runs with one seed and split, the latest that was tested counts. Taking the best would flatter.
     by_age = sorted(repeats, key=lambda run: (run.score(test) is not None, run.record.started))
     runs = list({(repr(run.config.get("seed")), run.split): run for run in by_age}.values())
     first = runs[0]
     values = {**flatten(setting(first.record.config)), "code": first.code}
+    if is_nested:
+        values = _chosen_per_fold(runs) | {"code": first.code}
     if first.record.search:
         values["trial"] = first.record.search.get("trial")
     failed = {run.repeat for run in failures if run.code in ("", first.code) and run.study == first.study}
@@ -178,7 +188,33 @@ def _row(repeats: list[StoredRun], metric: str, failures: list[StoredRun]) -> Ro
         val=summarize(_scores(runs, val), _overlap(runs, "val")),
         test=summarize(tested, _overlap(runs, "test")) if tested else None,
         failed=len(failed - {run.repeat for run in repeats}) if failed else 0,
+        is_nested=is_nested,
     )
+
+
+def _nested_searches(runs: Sequence[StoredRun]) -> set[str]:
+    """Those that chose a setting within each of several folds."""
+    studies = {
+        (run.selection, str(run.record.selection.get("study"))) for run in runs if run.record.selection
+    }
+    return {str(search) for search, count in Counter(search for search, _ in studies).items() if count > 1}
+
+
+def _row_key(run: StoredRun, nested: set[str]) -> tuple[str, str]:
+    return (str(run.selection), "") if run.selection in nested else (run.setting_key, run.code)
+
+
+def _chosen_per_fold(runs: Sequence[StoredRun]) -> dict[str, Any]:
+    """The shared setting. What was searched is marked as such, even if all folds chose alike."""
+    settings = [flatten(setting(run.record.config)) for run in runs]
+    searched = {
+        name for key in (runs[0].record.selection or {}).get("keys", ()) for name in (key, f"{key}.name")
+    }
+    values = {key: value for entry in settings for key, value in entry.items()}
+    return {
+        key: PER_FOLD if key in searched or any(entry.get(key) != value for entry in settings) else value
+        for key, value in values.items()
+    }
 
 
 def _test_rows(board: Board, reference_was_fixed: bool) -> None:

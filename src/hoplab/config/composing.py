@@ -1,6 +1,7 @@
 """Composing a config with Hydra, and turning Hydra's errors into short ones."""
 
-import shutil
+import codecs
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
@@ -22,7 +23,10 @@ from hoplab.config.library import SHIPPED, Library
 from hoplab.config.overrides import key_of, parse, quote
 from hoplab.config.presets import Defaults, choose_defaults
 from hoplab.config.schema import RULES, check_config
+from hoplab.config.unknown_keys import refuse_unknown_keys
 from hoplab.errors import HoplabError, unknown
+
+_PACKAGE_LINE = re.compile(rb"\s*#\s*@package\b")
 
 
 def compose(*overrides: str, library: Library | None = None) -> Config:
@@ -68,6 +72,7 @@ def compose_with_hydra(overrides: Sequence[str], library: Library) -> DictConfig
     """The config with its `hydra` node, which holds the chosen options and the launcher."""
     with hydra_overrides(overrides, library) as (lines, defaults):
         composed = hydra.compose(library.config_name, lines, return_hydra_config=True)
+    _check_keys(composed, overrides)
     if defaults.task_keys is not None:
         given = {key_of(text) for text in overrides}
         with open_dict(composed.task):
@@ -84,8 +89,8 @@ def hydra_overrides(overrides: Sequence[str], library: Library) -> Iterator[tupl
         folders, lines = [SHIPPED, *library.user_folders], []
         folders.remove(library.primary_folder)
         for text in overrides:
-            if key_of(text) == "experiment" and text.endswith((".yaml", ".yml")):
-                folders.append(stack.enter_context(_recipe_folder(Path(text.partition("=")[2]))))
+            if key_of(text) == "experiment" and (recipe := _loose_recipe(text, library)):
+                folders.append(stack.enter_context(_recipe_folder(recipe)))
                 lines.append("experiment=_given")
             else:
                 lines.append(_checked(text, library))
@@ -156,12 +161,29 @@ def _hydra_resolver(composed: DictConfig, number: int) -> Iterator[None]:
         state.cfg = theirs
 
 
+def _check_keys(composed: DictConfig, overrides: Sequence[str]) -> None:
+    """A top-level key of the user's own is one that they add with a +, or that an interpolation reads."""
+    raw = {
+        str(key): value
+        for key, value in cast(Config, OmegaConf.to_container(composed)).items()
+        if key != "hydra"
+    }
+    added = [key_of(text).partition(".")[0] for text in overrides if text.startswith("+")]
+    refuse_unknown_keys(raw, [*added, *re.findall(r"\$\{\.*(\w+)", str(raw))])
+
+
 def _defaults(shaping: Sequence[str], library: Library) -> Defaults:
     chosen = hydra.compose(library.config_name, list(shaping), return_hydra_config=True)
     if not {"model", "data", "task", "trainer"} <= set(chosen):
         raise HoplabError(
             f"The config {library.config_name} lacks hoplab's keys. Begin it with: defaults: [config, _self_]"
         )
+    for group in ("model", "data", "task", "trainer"):
+        if not OmegaConf.is_dict(chosen[group]):
+            raise HoplabError(
+                f"A file sets {group} to {chosen[group]!r}, which would replace all its keys. To choose a "
+                f"{group}, write: defaults: [override /{group}: {chosen[group]}]"
+            )
     return choose_defaults(chosen, library)
 
 
@@ -184,13 +206,29 @@ def _is_about_data(key: str) -> bool:
     return key == "task.target" or not key.startswith("task.")
 
 
+def _loose_recipe(text: str, library: Library) -> Path | None:
+    """The file that `experiment=` names, if Hydra would not find it or would not apply its keys."""
+    name = text.partition("=")[2]
+    if name.endswith((".yaml", ".yml")):
+        return Path(name)
+    paths = (folder / "experiment" / f"{name}.yaml" for folder in library.user_folders)
+    path = next(filter(Path.is_file, paths), None)
+    if path is None or _PACKAGE_LINE.match(path.read_bytes()):
+        return None
+    library.check_option("experiment", name)
+    return path
+
+
 @contextmanager
 def _recipe_folder(recipe: Path) -> Iterator[Path]:
     if not recipe.is_file():
         raise HoplabError(f"experiment={recipe} is not a file. Check the path.")
     with TemporaryDirectory() as folder:
         Path(folder, "experiment").mkdir()
-        shutil.copyfile(recipe, Path(folder, "experiment", "_given.yaml"))
+        text = recipe.read_bytes().removeprefix(codecs.BOM_UTF8)
+        # Hydra reads that line only at the very top, and without it puts all keys under `experiment`.
+        header = b"" if _PACKAGE_LINE.match(text) else b"# @package _global_\n"
+        Path(folder, "experiment", "_given.yaml").write_bytes(header + text)
         yield Path(folder)
 
 

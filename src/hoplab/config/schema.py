@@ -211,7 +211,17 @@ def check_config(config: Config) -> None:
     values = flatten(config)
     targets = {section: str(values.get(f"{section}._target_")) for section in ("model", "data", "task")}
     check_values(values, tuple(name for name, target in targets.items() if not target.startswith("hoplab.")))
-    for section in ("trainer", "early_stopping", "checkpoint", "wandb", "sweep"):
+    for section in (
+        "model",
+        "data",
+        "task",
+        "optimizer",
+        "trainer",
+        "early_stopping",
+        "checkpoint",
+        "wandb",
+        "sweep",
+    ):
         if not isinstance(config.get(section), dict):
             example = next(key for key in RULES if key.startswith(section))
             raise HoplabError(f"{section} is a group of keys. Set one of them, such as {example}.")

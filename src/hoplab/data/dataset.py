@@ -166,6 +166,12 @@ class Dataset:
         others = [key for key in (*LABELLED_EDGE_KEYS, *self.further_keys) if key in data]
         return digest(self.num_nodes, *standard, *(part for key in others for part in (key, data[key])))
 
+    @cached_property
+    def names_fingerprint(self) -> str:
+        """Of what the numbers stand for: ids, classes, columns, and how new files become features."""
+        target = self.target and [self.target.kind, list(self.target.columns.items())]
+        return digest(self.packed_ids, target, self.level, self.feature_names, self.encoding)
+
     def item_names(self, level: Level | None = None) -> dict[str, Any]:
         """The columns that name each item, or each node or graph if that `level` is given."""
         ids, level = np.array(self.ids, dtype=object), level or self.level

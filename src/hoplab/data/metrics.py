@@ -6,24 +6,28 @@ from statistics import fmean
 import numpy as np
 from torch import Tensor
 
-
-def confusion_matrix(logits: Tensor, y: Tensor) -> Tensor:
-    """A row for each true class, and a column for each predicted one."""
-    classes = logits.shape[1]
-    return logits.argmax(1).add_(y, alpha=classes).bincount(minlength=classes**2).view(classes, classes)
+MAX_CONFUSION_CLASSES = 200
 
 
-def confusion_scores(confusion: Tensor) -> dict[str, float]:
+def confusion_matrix(predicted: Tensor, y: Tensor, classes: int) -> Tensor | None:
+    """A row for each true class, and a column for each predicted one. Very many classes get none."""
+    if classes > MAX_CONFUSION_CLASSES:
+        return None
+    return predicted.add(y, alpha=classes).bincount(minlength=classes**2).view(classes, classes)
+
+
+def class_scores(predicted: np.ndarray, true: np.ndarray, classes: int) -> dict[str, float]:
     """Accuracy, and macro F1 over the classes that occur or are predicted."""
-    counts = confusion.cpu().numpy()
-    correct, involved = counts.diagonal(), counts.sum(0) + counts.sum(1)
+    correct = np.bincount(true[predicted == true], minlength=classes)
+    involved = np.bincount(true, minlength=classes) + np.bincount(predicted, minlength=classes)
     f1 = 2 * correct[involved > 0] / involved[involved > 0]
-    return {"acc": float(correct.sum() / counts.sum()), "f1": float(f1.mean())}
+    return {"acc": float(correct.sum() / len(true)), "f1": float(f1.mean())}
 
 
 def ranking_scores(scores: Tensor, y: Tensor, hits: Sequence[int] | None = None) -> dict[str, float]:
     """AUROC and AP, with MRR and Hits@K if `hits` is given. With one class only, there are none.
 
+    Hits@K is left out with fewer than K negatives, where it is 1 for any model.
     Only the order of the scores counts: torchmetrics' curves would squash large ones into ties. Each
     positive is ranked among all negatives, and a tie takes the mean rank.
     """
@@ -37,7 +41,8 @@ def ranking_scores(scores: Tensor, y: Tensor, hits: Sequence[int] | None = None)
     rank = 1 + (higher + not_lower) / 2
     totals = {"ap": (positives_not_lower / (positives_not_lower + not_lower)).sum()}
     if hits is not None:
-        totals |= {"mrr": (1 / rank).sum(), **{f"hits@{k}": np.count_nonzero(rank <= k) for k in hits}}
+        totals["mrr"] = (1 / rank).sum()
+        totals |= {f"hits@{k}": np.count_nonzero(rank <= k) for k in hits if k <= len(negatives)}
     auroc = 1 - (float(rank.mean()) - 1) / len(negatives)
     return {"auroc": auroc} | {name: float(total) / len(rank) for name, total in totals.items()}
 

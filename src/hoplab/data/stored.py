@@ -3,7 +3,6 @@
 import json
 import zipfile
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -20,8 +19,8 @@ from hoplab.errors import HoplabError
 from hoplab.files import atomic_path
 from hoplab.hashing import digest
 from hoplab.ops import CSR, SparseMatrix, as_features
+from hoplab.run_files import DATA_FILES
 
-_PATTERN = "data-*.npz"
 _SPARSE_PARTS = ("x_ptr", "x_col", "x_values", "x_width")
 _PLAIN_FIELDS = [entry.name for entry in fields(Dataset) if entry.name not in ("data", "target", "slices")]
 
@@ -54,29 +53,21 @@ def from_parts(parts: Mapping[str, Any]) -> Dataset:
     return Dataset(Data(**attributes), target, slices=slices, **known)
 
 
-def store_dataset(dataset: Dataset, folder: Path) -> None:
-    """Write arrays and JSON, with no pickle. Runs beside one another share one file through hard links."""
-    parts = to_parts(dataset)
-    arrays: dict[str, Any] = {name: part.numpy() for name, part in parts.items() if isinstance(part, Tensor)}
-    plain = json.dumps({name: part for name, part in parts.items() if name not in arrays})
+def stored_name(dataset: Dataset) -> str:
+    """A file name that follows from all that is stored."""
+    _, plain = _arrays_and_json(dataset)
     key = digest(dataset.fingerprint, dataset.packed_ids, dataset.public_splits, dataset.groups, plain)
-    path = folder / _PATTERN.replace("*", key)
-    for stale in set(folder.glob(_PATTERN)) - {path}:
-        stale.unlink()
-    if path.exists():
-        return
-    for twin in folder.parent.glob(f"*/{path.name}"):
-        with suppress(OSError):  # it has gone, or the file system has no links
-            path.hardlink_to(twin)
-            return
+    return DATA_FILES.replace("*", key)
+
+
+def write_stored_dataset(dataset: Dataset, path: Path) -> None:
+    """Write arrays and JSON, with no pickle."""
+    arrays, plain = _arrays_and_json(dataset)
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         np.savez(file, plain=np.frombuffer(plain.encode(), dtype=np.uint8), **arrays)
 
 
-def read_stored_dataset(folder: Path) -> Dataset | None:
-    path = next(folder.glob(_PATTERN), None)
-    if path is None:
-        return None
+def read_stored_dataset(path: Path) -> Dataset:
     try:
         with np.load(path, allow_pickle=False) as stored:
             tensors = {name: torch.from_numpy(stored[name]) for name in stored if name != "plain"}
@@ -88,6 +79,12 @@ def read_stored_dataset(folder: Path) -> Dataset | None:
         raise HoplabError(f"{path} is damaged. Copy the run's folder again.") from None
     check_dataset(dataset)
     return dataset
+
+
+def _arrays_and_json(dataset: Dataset) -> tuple[dict[str, Any], str]:
+    parts = to_parts(dataset)
+    arrays = {name: part.numpy() for name, part in parts.items() if isinstance(part, Tensor)}
+    return arrays, json.dumps({name: part for name, part in parts.items() if name not in arrays})
 
 
 def _from_format_1(parts: dict[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,6 +17,7 @@ from hoplab.data.selection import Collator
 from hoplab.errors import HoplabError, unknown
 from hoplab.runs.record import Record
 from hoplab.tasks import Task
+from hoplab.training.seeding import keeping_random_state
 
 LAYERS = ("hidden", "output")
 
@@ -27,9 +29,24 @@ class Applied:
     config: Config
     task: Task
     training: DataModule  # the data and the split that it was trained on
+    weights: dict[str, Any]
+    model: Any = None  # as it was given in Python
+
+    @property
+    def has_stand_in(self) -> bool:
+        """Whether `training` is made up, as in an export."""
+        return self.record.is_export and not self.training.source.is_shipped
+
+    def require_data(self) -> None:
+        if self.has_stand_in and self.has_own_data:
+            raise HoplabError(
+                f"{self.folder} is an export, which has no data of its own. "
+                "Give it some, as in data.edges=FILE."
+            )
 
     @property
     def dataset(self) -> Dataset:
+        self.require_data()
         return self.task.datamodule.dataset
 
     @cached_property
@@ -69,15 +86,19 @@ class Applied:
         return self.task.datamodule is self.training
 
     @torch.no_grad()
+    @keeping_random_state()
     def node_outputs(self) -> Tensor:
         """The backbone's output for each node: logits in a node task, and embeddings in the others."""
+        self.require_data()
         return self.task.node_outputs()
 
     @torch.no_grad()
+    @keeping_random_state()
     def embeddings(self, layer: str = "hidden") -> Tensor:
         """A row for each of `ids`. A task with labels on those gives its last hidden state or outputs."""
         if layer not in LAYERS:
             raise unknown("layer", layer, LAYERS)
+        self.require_data()
         vectors = self.task.embed(layer)
         if not vectors.isfinite().all():
             raise HoplabError(

@@ -96,7 +96,7 @@ def highest_per_column(scores: Tensor, top: int) -> tuple[Tensor, Tensor]:
     return values, candidates.gather(0, places)
 
 
-def link_scores_of(task: LinkTask, training: DataModule) -> dict[str, dict[str, float]]:
+def link_scores_of(task: LinkTask, training: DataModule, knows_training: bool) -> dict[str, dict[str, float]]:
     """The run's held-out links. In other data, links are held out anew, and those it knew do not count."""
     if task.datamodule is training:
         split = training.split
@@ -106,14 +106,17 @@ def link_scores_of(task: LinkTask, training: DataModule) -> dict[str, dict[str, 
     require_task(whole, "link")
     dataset, held_out = split_links(whole, setup.plan)
     dataset = with_trained_features(apply_transforms(dataset, setup.transform), training)
-    positives = held_out.test[:, ~_was_seen(held_out.test, dataset, training)]
+    positives = held_out.test
+    if knows_training:
+        positives = positives[:, ~_was_seen(positives, dataset, training)]
     if not positives.numel():
         raise HoplabError(
             "The run was trained on all the links that were held out. Give a graph with new links."
         )
     task = task.on(replace(training, dataset=dataset))
     # As in training, each link has one negative.
-    return {"unseen": _scores(task, positives, held_out.test_negatives[:, : positives.shape[1]])}
+    scores = _scores(task, positives, held_out.test_negatives[:, : positives.shape[1]])
+    return {"unseen" if knows_training else "all": scores}
 
 
 def _was_seen(pairs: Tensor, dataset: Dataset, training: DataModule) -> Tensor:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import torch
+
 from hoplab.data.convert import join_graphs
 from hoplab.data.datamodule import DataModule
 from hoplab.data.dataset import Dataset
@@ -14,6 +16,9 @@ from hoplab.data.targets.guessing import read_like
 from hoplab.data.transforms import apply_transforms
 from hoplab.data.validation import check_dataset
 from hoplab.errors import HoplabError
+from hoplab.inference.stand_in import hashed_ids
+
+_EDGES_TO_COMPARE, _SHARE_IN_COMMON = 20, 0.25
 
 
 def read_new(own: Dataset, data: Any, files: Mapping[str, Any], with_labels: bool) -> Dataset:
@@ -69,7 +74,8 @@ def with_trained_features(dataset: Dataset, training: DataModule) -> Dataset:
 
 def _with_known_identities(dataset: Dataset, own: Dataset) -> Dataset:
     """Known ids keep what was learned about them. New nodes are judged by their degree and neighbours."""
-    nodes = dataset.places([own.ids[node] for node in identified_nodes(own).tolist()])
+    places = {name: place for place, name in enumerate(hashed_ids(dataset.ids, own.encoding))}
+    nodes = torch.tensor([places.get(own.ids[node], -1) for node in identified_nodes(own).tolist()])
     has_ids = dataset.packed_ids is not None and own.packed_ids is not None
     if not has_ids or (nodes < 0).all():
         raise HoplabError(
@@ -77,7 +83,26 @@ def _with_known_identities(dataset: Dataset, own: Dataset) -> Dataset:
             "of those ids. Include the known nodes and their edges, or train with features or "
             "data.structure=degree."
         )
+    if "id_salt" not in (own.encoding or {}):  # an export has no edges to compare
+        _require_same_graph(dataset, own, torch.tensor([places.get(name, -1) for name in own.ids]))
     return with_identities(dataset, nodes)
+
+
+def _require_same_graph(dataset: Dataset, own: Dataset, places: torch.Tensor) -> None:
+    """Unrelated graphs often number their nodes alike. Then they share no more edges than chance gives."""
+    size, shared = dataset.num_nodes, places[places >= 0]
+    before, now = places[own.data.edge_index], dataset.data.edge_index
+    before, now = (
+        (ends.amin(0) * size + ends.amax(0))[torch.isin(ends, shared).all(0) & (ends[0] != ends[1])].unique()
+        for ends in (before, now)
+    )
+    fewest, common = min(len(before), len(now)), int(torch.isin(now, before).sum())
+    if fewest >= _EDGES_TO_COMPARE and common < _SHARE_IN_COMMON * fewest:
+        raise HoplabError(
+            "The training graph had no features, so the model knows its nodes by id. The data has those ids, "
+            f"but only {common:,} of the {len(before):,} edges between them. If these are the same nodes, "
+            "include their known edges. For another graph, train with data.structure=degree."
+        )
 
 
 def _like(own: Dataset, dataset: Dataset, with_labels: bool) -> Dataset:

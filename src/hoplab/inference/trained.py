@@ -1,9 +1,9 @@
 """A finished run, loaded from its folder and ready to apply."""
 
 import copy
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,21 +11,23 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from hoplab.config.keys import SHIPPED_MODULES, Config
-from hoplab.data.dataset import Dataset
+from hoplab.console import printable
 from hoplab.data.splits import STAGES
-from hoplab.data.stored import read_stored_dataset
 from hoplab.errors import HoplabError
 from hoplab.inference.applied import Applied
 from hoplab.inference.link_predictions import find_pairs, link_scores_of, score_pairs, top_neighbours
 from hoplab.inference.new_data import prepare_new, read_new
 from hoplab.inference.predictions import label_predictions, label_scores, pair_predictions, seen_items
-from hoplab.inference.safe_loading import require_harmless
-from hoplab.runs.job import Job, Run
-from hoplab.runs.record import BEST_CHECKPOINT, read_stored_record
-from hoplab.tasks import LinkTask, SupervisedTask
-from hoplab.training.assemble import load_source, task_for
-from hoplab.training.checkpoints import read_checkpoint
+from hoplab.inference.stand_in import task_on_stand_in
+from hoplab.runs.job import Run
+from hoplab.runs.record import Record, read_stored_record
+from hoplab.tasks import LinkTask, SupervisedTask, Task
+from hoplab.training.assemble import task_for
+from hoplab.training.checkpoints import load_weights, read_checkpoint
+from hoplab.training.provenance import check_code, code_to_predict
+from hoplab.training.safe_loading import require_harmless
+from hoplab.training.seeding import keeping_random_state, seed_globally
+from hoplab.training.sourcing import data_of_run
 
 if TYPE_CHECKING:
     from hoplab.inference.clusters import Clustering
@@ -37,15 +39,19 @@ DEFAULT_TOP = 10
 class Trained(Applied):
     """A run's best weights, on the CPU, with its own data or, after `on`, with other data."""
 
+    @keeping_random_state()
     def on(self, data: Any = None, *, with_labels: bool = False, **files: Any) -> "Trained":
         """Apply the run to a PyG or networkx graph, or to files named as in training: `edges=`, `nodes=`."""
         if data is None and not files:
+            self.require_data()
             return self
+        seed_globally(self.config["data"]["seed"])  # for random transforms
         source = read_new(self.training.source, data, files, with_labels)
         dataset = prepare_new(source, self.training)
         return replace(self, task=self.task.on(replace(self.training, dataset=dataset, source=source)))
 
     @torch.no_grad()
+    @keeping_random_state()
     def predict(
         self,
         data: Any = None,
@@ -79,12 +85,13 @@ class Trained(Applied):
         return table.reset_index(drop=True)
 
     @torch.no_grad()
+    @keeping_random_state()
     def evaluate(self, data: Any = None, **files: Any) -> dict[str, dict[str, float]]:
         """The count and metrics of each part: of the run's split, or of `all` and `unseen` in other data."""
         self._require_predictor()
         run = self.on(data, with_labels=not isinstance(self.task, LinkTask), **files)
         if isinstance(task := run.task, LinkTask):
-            return link_scores_of(task, self.training)
+            return link_scores_of(task, self.training, knows_training=not self.has_stand_in)
         assert isinstance(task, SupervisedTask)
         own_parts = {stage: self.training.split[stage] for stage in STAGES}
         parts = own_parts if run.has_own_data else self._new_parts(task)
@@ -96,23 +103,32 @@ class Trained(Applied):
         columns = [f"z{channel}" for channel in range(vectors.shape[1])]
         return pd.DataFrame(vectors, pd.Index(self.ids, name="id"), columns)
 
+    @keeping_random_state()
     def cluster(self, k: int | None = None, **options: Any) -> "Clustering":
         """Group the embeddings by k-means. The options are `max_k`, `seed` and `layer`."""
         from hoplab.inference.clusters import cluster
 
         return cluster(self, k, **options)
 
+    @keeping_random_state()
     def explain(self, **options: Any) -> "Explanation":
         """Rank the edges and features behind the prediction for one `node`, `graph`, `edge` or `link`."""
         from hoplab.inference.explanations import explain
 
         return explain(self, **options)
 
+    @keeping_random_state()
+    def export(self, folder: str | Path) -> None:
+        """Write a copy that predicts on new data, and holds none of the rows that it was trained on."""
+        from hoplab.inference.exporting import export
+
+        export(replace(self, task=self.task.on(self.training)), Path(folder).expanduser())
+
     def _new_parts(self, task: SupervisedTask) -> Mapping[str, Tensor]:
         labelled = task.datamodule.dataset.labelled
         if not len(labelled):
             raise HoplabError("The data has no labels to score against. Use `hoplab predict` for it.")
-        seen = seen_items(task, self.training)
+        seen = None if self.has_stand_in else seen_items(task, self.training)
         unseen = labelled if seen is None else labelled[~seen[labelled]]
         return {"all": labelled} | ({"unseen": unseen} if 0 < len(unseen) < len(labelled) else {})
 
@@ -124,6 +140,7 @@ class Trained(Applied):
             )
 
 
+@keeping_random_state()
 def load(run: str | Path | Run, trust: bool = False, model: Any = None) -> Trained:
     """Load a run's best weights.
 
@@ -135,42 +152,28 @@ def load(run: str | Path | Run, trust: bool = False, model: Any = None) -> Train
     model = run.model if model is None and isinstance(run, Run) else model
     folder = run.folder if isinstance(run, Run) else Path(run).expanduser()
     record = read_stored_record(folder)
-    checkpoint = read_checkpoint(folder / BEST_CHECKPOINT)
+    checkpoint = read_checkpoint(folder, record)
     config, weights = checkpoint["config"], checkpoint["state_dict"]
     config["model"].pop("compile", None)  # it repays only training
     if not trust:
         require_harmless(config, has_model=model is not None)
-    source = _training_data(folder, config)
-    with torch.random.fork_rng(devices=[]):  # building seeds torch, which is not the caller's wish
-        task = task_for(config, source, copy.deepcopy(model))
-    found = {"data": source.fingerprint, "split": task.datamodule.split.fingerprint}
+    source = data_of_run(folder, record, config)
+    if fitted := checkpoint.get("stand_in"):
+        task, loss = task_on_stand_in(config, source, fitted, copy.deepcopy(model)), fitted["loss"]
+    else:
+        task, loss = task_for(config, source, copy.deepcopy(model)), record.metrics.get("val/loss")
+        _require_same_data(task, record, folder)
+    load_weights(task, weights, folder)
+    if notice := check_code(code_to_predict(config, task, model), folder, record, task, weights, loss):
+        print(printable(notice), file=sys.stderr)
+    return Trained(folder, record, config, task.eval(), task.datamodule, weights, model)
+
+
+def _require_same_data(task: Task, record: Record, folder: Path) -> None:
+    found = {"data": task.datamodule.source.fingerprint, "split": task.datamodule.split.fingerprint}
     for part, fingerprint in found.items():
         if record.fingerprints.get(part, fingerprint) != fingerprint:
             raise HoplabError(
                 f"The {part} is not the one that {folder} was trained on. Use the same data, and the library "
                 "versions in its result.json."
             )
-    if any(weight.dtype == torch.float64 for weight in weights.values()):
-        task.double()
-    try:
-        task.load_state_dict(weights)
-    except RuntimeError:
-        raise HoplabError(
-            f"The weights in {folder} do not fit its model. Use the code and the versions in its result.json."
-        ) from None
-    return Trained(folder, record, config, task.eval(), task.datamodule)
-
-
-def _training_data(folder: Path, config: Config) -> Dataset:
-    if stored := read_stored_dataset(folder):
-        return stored
-    data = config["data"]
-    module, _, name = str(data["_target_"]).rpartition(".")
-    found = vars(import_module(module)).get(name) if module in SHIPPED_MODULES else None
-    if getattr(found, "__module__", "") != module or name.startswith("_") or data.get("split_file"):
-        raise HoplabError(f"{folder} has lost its data-*.npz file. Copy the whole folder.")
-    # Nothing is fetched from an address that a run names, and nothing more is built.
-    options = {
-        key: value for key, value in data.items() if key != "url" and not isinstance(value, dict | list)
-    }
-    return load_source(Job({"data": options, "task": config["task"]}))

@@ -15,25 +15,18 @@ def train(job: Job) -> Run | None:
         gc.collect()
 
 
-def estimate_memory(job: Job) -> int:
-    from hoplab.training.assemble import load_source
-    from hoplab.training.memory import estimate
-
-    dataset = load_source(job)
-    return estimate(dataset, job.config).total + dataset.num_bytes
-
-
 def find_task(job: Job) -> str:
     from hoplab.data.datamodule import natural_task
-    from hoplab.training.assemble import load_source
+    from hoplab.training.sourcing import load_source
 
     return natural_task(load_source(job))
 
 
 def identify(job: Job) -> tuple[dict[str, str], str, bool]:
     """The job's fingerprints, the metric that picks its best epoch, and whether higher is better."""
-    from hoplab.training.assemble import build_task, identify_job
+    from hoplab.training.assemble import build_task
     from hoplab.training.monitor import choose_monitor
+    from hoplab.training.provenance import identify_job
 
     task = build_task(job)
     monitor = choose_monitor(job.config, task)

@@ -87,8 +87,9 @@ def _summarize(ended: Sequence[tuple[Job, Run]]) -> None:
         )
     for note in dict.fromkeys(note for _, run in ended for note in run.record.notes):
         console.print(printable(note))
-    notices = (run.notice.partition("/runs/")[0] for _, run in ended if run.notice)  # a project, not each run
-    for notice in dict.fromkeys(notices):
+    urls = ((run.record.wandb or {}).get("url") for _, run in ended if not run.skipped)
+    projects = [f"W&B: {url.rpartition('/runs/')[0]}" for url in urls if url]
+    for notice in dict.fromkeys([*(run.notice for _, run in ended if run.notice), *projects]):
         console.print(notice)
 
 

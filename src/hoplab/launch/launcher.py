@@ -14,6 +14,7 @@ from hydra.core.utils import setup_globals
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
+from hoplab.checksums import sealed, unsealed
 from hoplab.config.composing import compose_with_hydra, hydra_context
 from hoplab.config.library import Library
 from hoplab.config.overrides import quote
@@ -22,6 +23,7 @@ from hoplab.errors import HoplabError, describe
 from hoplab.files import write_atomically
 from hoplab.launch.display import SweepDisplay
 from hoplab.launch.pool import open_pool
+from hoplab.launch.requeue import requeue_if_warned
 from hoplab.runs.job import Job, Run
 from hoplab.training.placement import rank_environment
 
@@ -35,7 +37,7 @@ def launch_with_hydra(jobs: Sequence[Job], for_hydra: Sequence[str], display: Sw
     folder.mkdir(parents=True)
     paths = [folder / f"job-{index}.json" for index in range(len(jobs))]
     for job, path in zip(jobs, paths, strict=True):
-        write_atomically(path, json.dumps({"config": job.config, "command": job.command}))
+        write_atomically(path, json.dumps(sealed({"config": job.config, "command": job.command})))
 
     console.print(f"Submitting {len(jobs)} jobs. Their logs are in {folder}")
     with hydra_context():
@@ -61,9 +63,14 @@ def launch_with_hydra(jobs: Sequence[Job], for_hydra: Sequence[str], display: Sw
 
 def _run_job_file(config: DictConfig) -> Run | None:
     """The job runs in a child, so that its death is recorded and is not the launcher's."""
-    job = Job(**json.loads(Path(config.job_file).read_text()), in_sweep=True)
+    try:
+        job = Job(**unsealed(json.loads(Path(config.job_file).read_bytes())), in_sweep=True)
+    except (OSError, ValueError, AttributeError):
+        raise HoplabError(f"{config.job_file} is damaged or gone. Submit the sweep again.") from None
     with open_pool([_describe_task_as_rank()]) as pool:
-        return pool.attempt(pool.slots[0], job)
+        run = pool.attempt(pool.slots[0], job)
+    requeue_if_warned(pool.signal)
+    return run
 
 
 def _describe_task_as_rank() -> dict[str, str]:

@@ -31,7 +31,9 @@ def multirun(overrides: Sequence[str], library: Library) -> int:
 
     if "search" in given and parse(given["search"]).value() is not None:
         if uses_launcher:
-            raise HoplabError("A search runs on one machine's workers. Start it inside one SLURM allocation.")
+            raise HoplabError(
+                "A search takes no launcher. Start the same command in each allocation, with a shared out."
+            )
         from hoplab.launch.search import search
 
         return search(overrides, composer)

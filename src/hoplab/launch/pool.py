@@ -12,15 +12,15 @@ from typing import TypeVar
 
 from loky.process_executor import BrokenProcessPool
 
+from hoplab.errors import OutOfMemory
 from hoplab.launch import calls
+from hoplab.launch.budget import MemoryBudget
 from hoplab.launch.display import SweepDisplay
-from hoplab.launch.slots import PROCESS_BYTES, MemoryBudget
-from hoplab.launch.workers import Worker, describe_failure, wait_awake
+from hoplab.launch.workers import KILL, Worker, describe_failure, wait_awake
 from hoplab.machine import available_memory
 from hoplab.runs.failures import forget_unstarted, record_death
 from hoplab.runs.job import Job, Run
-from hoplab.training.placement import count_ranks
-from hoplab.training.stopping import on_stop_signal
+from hoplab.training.stopping import cause_of_stop, on_stop_signal
 
 T = TypeVar("T")
 # Jobs that run one after another. It is sent each one's run, and may stop early.
@@ -57,7 +57,7 @@ class Slot:
 class Pool:
     def __init__(self, slots: Sequence[Slot], memory: int) -> None:
         self.slots, self.signal = slots, 0
-        self._budget = MemoryBudget(memory - len(slots) * PROCESS_BYTES)
+        self._budget = MemoryBudget(memory, len(slots))
         # Chains compose configs and update a study, neither of which two threads may do at once.
         self._turn = threading.Lock()
 
@@ -77,22 +77,32 @@ class Pool:
         slot.ticket.unlink(missing_ok=True)
         forget_unstarted(job)
         try:
-            ranks = count_ranks(job.config["trainer"]["devices"], 0)
-            needed = slot.call(calls.estimate_memory, job) * ranks if len(self.slots) > 1 else 0
-            with self._budget.reserve(needed):
-                if not self.signal:
-                    return slot.call(calls.train, job)
+            try:
+                return self._train(slot, job, amount := self._budget.amount_for(job))
+            except OutOfMemory:
+                if amount == self._budget.total:
+                    raise
+                return self._train(slot, job, self._budget.total)
         except BaseException as error:  # a job's own `sys.exit` arrives here too
             if not self.signal:
                 return record_death(job, describe_failure(error))
         return record_death(job, None, "interrupted")
 
+    def _train(self, slot: Slot, job: Job, memory: int) -> Run | None:
+        with self._budget.reserve(memory):
+            if self.signal:
+                return record_death(job, None, "interrupted")
+            run = slot.call(calls.train, replace(job, memory=memory if len(self.slots) > 1 else None))
+            if run:
+                self._budget.learn(job, run)
+            return run
+
     def stop(self, number: int) -> None:
         """Ask the jobs to save and end. A second Ctrl-C does not wait for them."""
         is_impatient = bool(self.signal) and number == signal.SIGINT
-        self.signal = self.signal or number
+        self.signal = cause_of_stop(self.signal, number)
         for slot in self.slots:
-            slot.send(signal.SIGKILL if is_impatient else signal.SIGTERM)
+            slot.send(KILL if is_impatient else signal.SIGTERM)
 
     def _drive(self, slot: Slot, pending: Iterator[Chain], display: SweepDisplay) -> None:
         while not self.signal:

@@ -3,25 +3,27 @@
 import signal
 from concurrent.futures import wait
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lightning_fabric.plugins.environments.lightning import find_free_network_port
 from torch import nn
 
-from hoplab.errors import HoplabError
-from hoplab.launch.workers import Worker, describe_failure, has_died, thread_limit, wait_awake
+from hoplab.errors import HoplabError, OutOfMemory
+from hoplab.launch.workers import KILL, Worker, describe_failure, has_died, thread_limit, wait_awake
 from hoplab.machine import allowed_threads
+from hoplab.run_files import BEST_CHECKPOINT
 from hoplab.runs.failures import folder_on_ticket, record_death
 from hoplab.runs.folders import find_ended
 from hoplab.runs.job import Job, Run
-from hoplab.runs.record import BEST_CHECKPOINT
-from hoplab.training.assemble import build_task, identify_job
+from hoplab.training.assemble import build_task
 from hoplab.training.checkpoints import read_checkpoint
 from hoplab.training.devices import Devices, choose_devices, is_rank, join_slurm_tasks
 from hoplab.training.execute import execute
 from hoplab.training.placement import rank_environment
-from hoplab.training.stopping import on_stop_signal
+from hoplab.training.provenance import identify_job
+from hoplab.training.stopping import cause_of_stop, on_stop_signal
 
 # How long the other ranks get to notice that one has failed.
 _STRAGGLER_SECONDS = 5
@@ -46,7 +48,7 @@ def run_job(job: Job) -> Run | None:
         run = _supervise(replace(job, ticket=job.ticket or Path(scratch, "ticket")), devices)
     if isinstance(job.model, nn.Module) and (run.folder / BEST_CHECKPOINT).exists():
         # The ranks trained copies of it.
-        task.load_state_dict(read_checkpoint(run.folder / BEST_CHECKPOINT)["state_dict"])
+        task.load_state_dict(read_checkpoint(run.folder, run.record)["state_dict"])
     return run
 
 
@@ -71,16 +73,18 @@ def _supervise(job: Job, devices: Devices) -> Run:
         errors = [error for call in by_blame if (error := call.exception())]
         for rank, future in zip(ranks, futures, strict=True):
             if not future.done():
-                rank.send(signal.SIGKILL)
+                rank.send(KILL)
             rank.close()
     if not errors:
         run = futures[0].result()
         assert run is not None
-        return replace(run, signal=received[0]) if received else run
+        return replace(run, signal=reduce(cause_of_stop, received)) if received else run
     if received:
-        return replace(record_death(job, None, "interrupted"), signal=received[0])
+        return replace(record_death(job, None, "interrupted"), signal=reduce(cause_of_stop, received))
     if isinstance(leaders := futures[0].exception(), HoplabError):
         raise leaders
     cause = describe_failure(errors[0])
     where = f"\nThe run failed: {record_death(job, cause).folder}" if folder_on_ticket(job) else ""
-    raise HoplabError(f"A rank failed: {cause}{where}") from errors[0]
+    raise (OutOfMemory if isinstance(errors[0], OutOfMemory) else HoplabError)(
+        f"A rank failed: {cause}{where}"
+    ) from errors[0]

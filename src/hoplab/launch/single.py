@@ -10,14 +10,19 @@ from hoplab.config.keys import Config
 from hoplab.config.library import Library
 from hoplab.config.overrides import command_line, is_for_hydra, key_of, quote
 from hoplab.config.schema import check_config
+from hoplab.config.unknown_keys import refuse_unknown_keys
 from hoplab.errors import HoplabError
+from hoplab.launch.requeue import requeue_if_warned
 from hoplab.machine import load_training_code
 from hoplab.runs.job import Job, Run
+from hoplab.runs.record import read_stored_record
 from hoplab.runs.resuming import find_resume, resume_job
 from hoplab.training.progress import show_run
 
 
-def train(*overrides: str, config: Config | None = None, data: Any = None, model: Any = None) -> Run | None:
+def train(
+    *overrides: str, config: Config | None = None, data: Any = None, model: Any = None, trust: bool = False
+) -> Run | None:
     """Train one model, as `hoplab train OVERRIDES` does, and return its folder and record.
 
     Args:
@@ -25,15 +30,31 @@ def train(*overrides: str, config: Config | None = None, data: Any = None, model
         config: An edited result of `hoplab.compose`, in place of overrides.
         data: In place of a named data set: PyG or networkx data, a list of graphs, or a list for each stage.
         model: In place of a named model: a torch module, which ends with the best weights, or a class.
+        trust: Let the config of a resumed run name any code, such as your own layers.
 
-    Under torchrun, only rank 0 gets the run.
+    Under torchrun, only rank 0 gets the run. The caller's random generators stay as they were.
     """
+    load_training_code()
+    from hoplab.training.seeding import keeping_random_state
+
+    with keeping_random_state():
+        run = launch(_plan_in_python(overrides, config, data, model, trust))
+    if run and run.record.status == "interrupted":
+        requeue_if_warned(run.signal)
+        raise KeyboardInterrupt if run.signal == signal.SIGINT else SystemExit(128 + run.signal)
+    return run and replace(run, model=model)
+
+
+def _plan_in_python(
+    overrides: Sequence[str], config: Config | None, data: Any, model: Any, trust: bool
+) -> Job | Run:
     if config is not None and overrides:
         raise HoplabError("Give overrides or a config, not both. Pass the overrides to hoplab.compose.")
     if config is not None:
         if model is not None:
             config = config | {"model": config["model"] | _given_model(model)}
         check_config(config)
+        refuse_unknown_keys(config, list(config))
         planned: Job | Run = Job(config, data=data)
     else:
         given = [] if data is None else ["data=python"]
@@ -43,11 +64,9 @@ def train(*overrides: str, config: Config | None = None, data: Any = None, model
             ):
                 raise HoplabError(f"Both {named} and model= were given. Leave one out.")
             given += [f"model.{key}={quote(value)}" for key, value in _given_model(model).items()]
-        planned = plan(overrides if find_resume(overrides) else [*given, *overrides], Library(), data)
-    run = launch(replace(planned, model=model))
-    if run and run.record.status == "interrupted":
-        raise KeyboardInterrupt if run.signal == signal.SIGINT else SystemExit(128 + run.signal)
-    return run and replace(run, model=model)
+        lines = overrides if find_resume(overrides) else [*given, *overrides]
+        planned = plan(lines, Library(), data, trust, has_model=model is not None)
+    return replace(planned, model=model)
 
 
 def _given_model(model: Any) -> dict[str, str]:
@@ -58,17 +77,25 @@ def _given_model(model: Any) -> dict[str, str]:
     return {"name": name.lower(), "_target_": "hoplab.models.spec.given_in_python"}
 
 
-def plan(overrides: Sequence[str], library: Library, data: Any = None) -> Job | Run:
+def plan(
+    overrides: Sequence[str], library: Library, data: Any = None, trust: bool = False, has_model: bool = False
+) -> Job | Run:
     if for_hydra := next(filter(is_for_hydra, overrides), None):
         raise HoplabError(f"{for_hydra} has no effect on one run. Use out=FOLDER, or add -m for a launcher.")
     if folder := find_resume(overrides):
-        resumed = resume_job(folder, overrides)
-        return resumed if isinstance(resumed, Run) else replace(resumed, data=data)
+        if isinstance(resumed := resume_job(folder, overrides, trust), Run):
+            return resumed
+        if not trust:
+            load_training_code()
+            from hoplab.training.safe_loading import require_harmless
+
+            require_harmless(read_stored_record(folder).config, has_model, to_train=True)
+        return replace(resumed, data=data)
     composer = Composer(library)
     if undecided := config_without_task(overrides, composer):
         load_training_code()
         from hoplab.data.datamodule import natural_task
-        from hoplab.training.assemble import load_source
+        from hoplab.training.sourcing import load_source
 
         data = load_source(Job(undecided, data=data))
         overrides = [*overrides, f"task={natural_task(data)}"]

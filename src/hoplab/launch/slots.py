@@ -1,9 +1,7 @@
 """How many jobs run at once, on which devices, and within how much memory."""
 
 import os
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from hoplab.config.keys import Config
@@ -50,26 +48,6 @@ def plan_slots(
 def plan_slots_here(configs: Sequence[Config], most: int) -> list[dict[str, str]]:
     wants_gpu = any(config["trainer"]["accelerator"] != "cpu" for config in configs)
     return plan_slots(configs, most, visible_gpus() if wants_gpu else [], count_cores(), available_memory())
-
-
-class MemoryBudget:
-    """Holds a job back until it fits beside those that run. A job that would run alone always may."""
-
-    def __init__(self, total: int) -> None:
-        self._total, self._used, self._holders = total, 0, 0
-        self._changed = threading.Condition()
-
-    @contextmanager
-    def reserve(self, amount: int) -> Iterator[None]:
-        with self._changed:
-            self._changed.wait_for(lambda: not self._holders or self._used + amount <= self._total)
-            self._used, self._holders = self._used + amount, self._holders + 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._used, self._holders = self._used - amount, self._holders - 1
-                self._changed.notify_all()
 
 
 def _count_gpus() -> int:

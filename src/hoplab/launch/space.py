@@ -1,11 +1,13 @@
 """A search space in Hydra's sweep grammar, as Optuna distributions."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from hydra.core.override_parser.types import RangeSweep
-from optuna import Trial
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from hoplab.config.overrides import parse, values_of
 from hoplab.errors import HoplabError
@@ -44,20 +46,43 @@ class Dimension:
         values = values_of(self.text)
         return values[:1] if isinstance(self._sweep, RangeSweep) else values
 
-    def suggest(self, trial: Trial) -> str:
-        """The override for this trial. A trial that is taken up again gets the same one."""
-        sweep, name = self._sweep, parse(self.text).key_or_group
+    @property
+    def name(self) -> str:
+        return parse(self.text).key_or_group
+
+    @cached_property
+    def distribution(self) -> BaseDistribution:
+        sweep = self._sweep
         if self._is_interval:
-            is_log = "log" in sweep.tags
-            if isinstance(sweep.start, int) and isinstance(sweep.end, int):
-                return self._set(trial.suggest_int(name, sweep.start, sweep.end, log=is_log))
-            # Three digits are all that a search can tell apart, and they keep recipes readable.
-            rounded = float(f"{trial.suggest_float(name, sweep.start, sweep.end, log=is_log):.3g}")
-            return self._set(min(max(rounded, sweep.start), sweep.end))
+            kind = (
+                IntDistribution
+                if isinstance(sweep.start, int) and isinstance(sweep.end, int)
+                else FloatDistribution
+            )
+            return kind(sweep.start, sweep.end, log="log" in sweep.tags)
         values = values_of(self.text)
-        if isinstance(sweep, RangeSweep):
-            return values[trial.suggest_int(name, 0, len(values) - 1)]
-        return str(trial.suggest_categorical(name, values))
+        return (
+            IntDistribution(0, len(values) - 1)
+            if isinstance(sweep, RangeSweep)
+            else CategoricalDistribution(values)
+        )
+
+    @property
+    def size(self) -> float:
+        """How many values it has."""
+        if isinstance(distribution := self.distribution, IntDistribution):
+            return distribution.high - distribution.low + 1
+        return len(distribution.choices) if isinstance(distribution, CategoricalDistribution) else math.inf
+
+    def override(self, drawn: Any) -> str:
+        """For a value that was drawn from its distribution."""
+        sweep = self._sweep
+        if not self._is_interval:
+            return values_of(self.text)[drawn] if isinstance(sweep, RangeSweep) else str(drawn)
+        if isinstance(drawn, float):
+            # Three digits are all that a search can tell apart, and they keep recipes readable.
+            drawn = min(max(float(f"{drawn:.3g}"), sweep.start), sweep.end)
+        return self._set(drawn)
 
     def _set(self, value: float) -> str:
         return f"{self.text.partition('=')[0]}={value}"

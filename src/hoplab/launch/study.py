@@ -1,40 +1,113 @@
-"""An Optuna study in a journal file, which the parent and its workers share."""
+"""An Optuna study in a folder, which workers and other machines share."""
 
+import math
 import warnings
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import optuna
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock, Timeout
+from optuna.samplers import RandomSampler, TPESampler
 from optuna.storages import JournalStorage
-from optuna.storages.journal import JournalFileBackend
-from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial, TrialState, create_trial
 
-JOURNAL_FILE = "journal.log"
+from hoplab.launch.journal import Journal
+from hoplab.launch.space import Dimension
+from hoplab.locks import folder_lock, holding
+
 _STUDY = "search"
 _REPORT_EVERY_EPOCHS = 10
 _TRIALS_BEFORE_PRUNING = 5
+# Rounding makes an interval finite too, so the draws for an untried setting have an end.
+_DRAWS_PER_TRIAL = 50
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
 
 
-def open_study(folder: Path, maximize: bool, sampler_seed: int) -> optuna.Study:
-    direction = StudyDirection.MAXIMIZE if maximize else StudyDirection.MINIMIZE
-    study = optuna.create_study(
-        storage=_storage(folder), study_name=_STUDY, direction=direction, load_if_exists=True
-    )
-    # With the same seed, a study that is taken up again would draw its first trials once more.
-    seed = (sampler_seed + len(study.trials)) % 2**32
-    study.sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=True)
-    return study
+class SharedStudy:
+    """Whoever runs a trial holds its lock. One that is unfinished and unlocked was cut."""
 
+    def __init__(self, folder: Path, space: Sequence[Dimension], maximize: bool, seed: int) -> None:
+        self.folder, self.space, self.seed = folder, space, seed
+        self._held: dict[int, BaseFileLock] = {}
+        with self._alone():
+            self.study = optuna.create_study(
+                storage=JournalStorage(Journal(folder)),
+                study_name=_STUDY,
+                direction="maximize" if maximize else "minimize",
+                load_if_exists=True,
+            )
 
-def unfinished_trials(study: optuna.Study) -> list[optuna.Trial]:
-    running = study.get_trials(deepcopy=False, states=[optuna.trial.TrialState.RUNNING])
-    return [optuna.Trial(study, trial._trial_id) for trial in running]
+    def trials(self, *states: TrialState) -> list[FrozenTrial]:
+        return self.study.get_trials(deepcopy=False, states=states or None)
+
+    def claim(self, wanted: int) -> FrozenTrial | None:
+        """A trial that was cut or else, while there are fewer than `wanted`, one with an untried setting."""
+        with self._alone():
+            for trial in self.trials(TrialState.RUNNING):
+                if self._take(trial.number):
+                    return trial
+            if len(self.trials()) >= wanted or (trial_to_add := self._untried()) is None:
+                return None
+            self.study.add_trial(trial_to_add)
+            trial = self.trials()[-1]
+            return trial if self._take(trial.number) else None
+
+    def end(self, trial: FrozenTrial, score: float | None = None, state: TrialState | None = None) -> None:
+        with self._alone():
+            self.study.tell(trial.number, score, state)
+            self._held.pop(trial.number).release()
+
+    def release(self) -> None:
+        """Leave the trials that did not end to whoever comes next."""
+        while self._held:
+            self._held.popitem()[1].release()
+
+    def _alone(self) -> Any:
+        return holding(folder_lock(self.folder), f"is updating the study in {self.folder}")
+
+    def _take(self, number: int) -> bool:
+        if number not in self._held:
+            lock = FileLock(self.folder / ".trials" / f"{number}.lock", thread_local=False)
+            with suppress(Timeout):
+                lock.acquire(blocking=False)
+                self._held[number] = lock
+                return True
+        return False
+
+    def _untried(self) -> FrozenTrial | None:
+        """TPE's choice or, if that has been tried, a random one. Asking a copy leaves no trial here."""
+        earlier = self.trials()
+        if len(earlier) >= math.prod(dimension.size for dimension in self.space):
+            return None
+        tried = {tuple(trial.user_attrs["overrides"]) for trial in earlier}
+        distributions = {dimension.name: dimension.distribution for dimension in self.space}
+        seed = (self.seed * 1_000_003 + len(earlier)) % 2**32
+        sampler = TPESampler(seed=seed, multivariate=True, constant_liar=True)
+        copy = optuna.create_study(direction=self.study.direction, sampler=sampler)
+        copy.add_trials(earlier)
+        for draws in count():
+            params = copy.ask(distributions).params
+            overrides = [dimension.override(params[dimension.name]) for dimension in self.space]
+            if tuple(overrides) not in tried:
+                attributes = {"overrides": overrides}
+                return create_trial(
+                    state=TrialState.RUNNING,
+                    params=params,
+                    distributions=distributions,
+                    user_attrs=attributes,
+                )
+            if draws == 0:
+                copy = optuna.create_study(sampler=RandomSampler(seed))
+            elif draws > _DRAWS_PER_TRIAL * len(earlier):
+                break
+        return None
 
 
 @dataclass
@@ -60,10 +133,4 @@ class Pruner:
 @lru_cache(maxsize=2)
 def _worker_study(folder: Path, warmup_epochs: int) -> optuna.Study:
     pruner = optuna.pruners.MedianPruner(_TRIALS_BEFORE_PRUNING, warmup_epochs, n_min_trials=3)
-    return optuna.load_study(study_name=_STUDY, storage=_storage(folder), pruner=pruner)
-
-
-def _storage(folder: Path) -> JournalStorage:
-    # Optuna's own lock is a file that outlives a killed process. This one dies with it.
-    lock: Any = FileLock(folder / ".journal.lock")
-    return JournalStorage(JournalFileBackend(str(folder / JOURNAL_FILE), lock))
+    return optuna.load_study(study_name=_STUDY, storage=JournalStorage(Journal(folder)), pruner=pruner)

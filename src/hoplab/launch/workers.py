@@ -12,13 +12,18 @@ from typing import Any, TypeVar
 from loky import ProcessPoolExecutor
 from loky.process_executor import TerminatedWorkerError
 
+from hoplab.console import protect_output
 from hoplab.errors import describe
 from hoplab.machine import allowed_threads, load_training_code
+from hoplab.training.stopping import OPTIONAL_SIGNALS
 
 T = TypeVar("T")
+KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # on Windows, that kills
 _WAKE_SECONDS = 0.2
 # loky takes a worker that has grown by 300 MB for a leak and replaces it, with the data that it holds.
 _KEEP_LARGE_WORKERS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+# A worker gets its parent's import path, and must not begin with the current folder instead.
+_SAFE_PATH = {"PYTHONSAFEPATH": "1"}
 
 
 class Worker:
@@ -26,7 +31,10 @@ class Worker:
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._pool = ProcessPoolExecutor(
-            1, initializer=_start, initargs=(os.getpid(),), env={**environment, **_KEEP_LARGE_WORKERS}
+            1,
+            initializer=_start,
+            initargs=(os.getpid(),),
+            env={**environment, **_KEEP_LARGE_WORKERS, **_SAFE_PATH},
         )
         self._pool.submit(load_training_code)
 
@@ -77,8 +85,10 @@ def thread_limit(threads: int) -> dict[str, str]:
 
 
 def _start(parent: int) -> None:
-    # Ctrl-C reaches the whole process group. The parent passes it on, as SIGTERM, to those with work to save.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # These reach the whole process group. The parent passes them on, as SIGTERM, to those with work to save.
+    for number in OPTIONAL_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    protect_output()
     threading.Thread(target=_stop_when_orphaned, args=(parent,), daemon=True).start()
 
 

@@ -12,6 +12,7 @@ from hoplab.ops.csr import CSR
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta state")
 
 _MAX_STACKED_ENTRIES = 2**21
+_VALUES_PER_CHUNK = 2**25
 
 
 def weighted_sum(
@@ -53,8 +54,9 @@ def multiply(pattern: CSR, values: Tensor, x: Tensor) -> Tensor:
 def entry_dots(pattern: CSR, heads: int, left: Tensor, right: Tensor) -> Tensor:
     """For each head and entry (i, j), the dot product of that head's slices of `left[i]` and `right[j]`."""
     if torch.is_grad_enabled():  # for second derivatives
-        products = left.index_select(0, pattern.row) * right.index_select(0, pattern.col)
-        return products.unflatten(1, (heads, -1)).sum(2).T
+        return _dots(pattern.row, pattern.col, heads, left, right)
+    if not left.is_cpu:
+        return _entry_dots_in_chunks(pattern, heads, left, right)
     width, size = left.shape[1] // heads, _heads_per_call(pattern, heads)
     stacked, dots = pattern.stacked(size), left.new_zeros(heads, len(pattern.col))
     shape = (stacked.num_rows, stacked.num_cols)
@@ -67,6 +69,17 @@ def entry_dots(pattern: CSR, heads: int, left: Tensor, right: Tensor) -> Tensor:
         rows = rows.reshape(-1, size, width).transpose(0, 1).contiguous().view(-1, width)
         torch.sparse.sampled_addmm(matrix, rows, columns.contiguous().view(-1, width).T, beta=0, out=matrix)
     return dots
+
+
+def _dots(row: Tensor, col: Tensor, heads: int, left: Tensor, right: Tensor) -> Tensor:
+    return (left.index_select(0, row) * right.index_select(0, col)).unflatten(1, (heads, -1)).sum(2).T
+
+
+def _entry_dots_in_chunks(pattern: CSR, heads: int, left: Tensor, right: Tensor) -> Tensor:
+    """On CUDA, `sampled_addmm` needs sorted columns and no repeats, which samples and pairs do not have."""
+    size = max(1, _VALUES_PER_CHUNK // left.shape[1])
+    chunks = zip(pattern.row.split(size), pattern.col.split(size), strict=True)
+    return torch.cat([_dots(row, col, heads, left, right) for row, col in chunks], dim=1)
 
 
 def _heads_per_call(pattern: CSR, heads: int) -> int:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from hoplab.config.keys import BOOKKEEPING_KEYS, without
 from hoplab.hashing import digest
+from hoplab.locks import folder_lock, holding
 from hoplab.runs.environment import now
 from hoplab.runs.folders import ENDED
 from hoplab.runs.job import Job, Run
-from hoplab.runs.record import Record, Status, read_stored_record, run_lock
+from hoplab.runs.record import Record, Status, read_stored_record
 
 
 def folder_on_ticket(job: Job) -> Path | None:
@@ -24,13 +25,14 @@ def record_death(job: Job, error: str | None, status: Status = "failed") -> Run:
         record = Record(
             status, job.config, name=job.name, error=error, command=job.command, search=job.search
         )
+        record.selection, record.directory = job.selection, str(Path.cwd())
         record.started = record.ended = now()
         if status == "failed":
             with suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
                 record.write(folder)
         return Run(folder, record)
-    with run_lock(folder):
+    with holding(folder_lock(folder), f"is running {folder}"):
         record = read_stored_record(folder)
         if record.status not in ENDED and (record.status, record.error) != (status, error):
             record.status, record.error, record.ended = status, error, now()
@@ -45,4 +47,5 @@ def forget_unstarted(job: Job) -> None:
 
 
 def _unstarted_folder(job: Job) -> Path:
-    return job.out / f"{job.name}-unstarted-{digest(without(job.config, BOOKKEEPING_KEYS), job.search)[:8]}"
+    asked = digest(without(job.config, BOOKKEEPING_KEYS), job.search, job.selection)
+    return job.out / f"{job.name}-unstarted-{asked[:8]}"

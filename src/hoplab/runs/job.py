@@ -21,6 +21,12 @@ class Job:
     # In a sweep, an equal run is skipped if it has ended and continued if not, and nothing is printed.
     in_sweep: bool = False
     search: dict[str, Any] | None = None
+    # The search that chose this job's setting.
+    selection: dict[str, Any] | None = None
+    # Whether the config may name any code. That of a resumed run came from its folder.
+    is_trusted: bool = True
+    # The bytes that it may take, where other jobs run beside it.
+    memory: int | None = None
     # Given each validation's epoch and the best score so far.
     should_prune: Callable[[int, float], bool] | None = None
     # A file to write the run's folder to, for a parent process that may outlive this one.
@@ -36,7 +42,7 @@ class Job:
 
     @property
     def name(self) -> str:
-        trial = f"-trial{self.search['trial']}" if self.search else ""
+        trial = f"-trial{slug(str(self.search['trial']))}" if self.search else ""
         fold = f"-fold{fold}" if (fold := self.config["data"]["fold"]) else ""
         return f"{self.subject}{trial}{fold}-seed{self.config['seed']}"
 
@@ -49,6 +55,7 @@ class Run:
     resumed: bool = False
     signal: int = 0  # the one that interrupted it
     notice: str | None = None  # what the user must know about its W&B run
+    needs_trust: bool = False  # to be resumed or loaded
     model: Any = None  # as it was given in Python
 
     @property

@@ -8,19 +8,17 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
+from hoplab.checksums import ChecksumMismatch, sealed, unsealed
 from hoplab.errors import HoplabError
 from hoplab.files import write_atomically
+from hoplab.locks import folder_lock
 from hoplab.metric_info import ERROR, FRACTION, MetricInfo
+from hoplab.run_files import HISTORY_FILE, RESULT_FILE
 from hoplab.runs.migrations import migrate_record
 
 FORMAT = 2
-RESULT_FILE = "result.json"
-HISTORY_FILE = "history.csv"
-BEST_CHECKPOINT = "best.ckpt"
-LAST_CHECKPOINT = "last.ckpt"
-LOCK_FILE = ".lock"
 
 Row = dict[str, float]
 Status = Literal["running", "finished", "failed", "interrupted", "pruned"]
@@ -47,12 +45,18 @@ class Record:
     confusion: dict[str, Any] | None = None
     split: dict[str, Any] = field(default_factory=dict)
     fingerprints: dict[str, str] = field(default_factory=dict)
+    code: dict[str, str] | None = None
+    files: dict[str, str] = field(default_factory=dict)
     error: str | None = None
     command: str = ""
     search: dict[str, Any] | None = None
+    selection: dict[str, Any] | None = None
     wandb: dict[str, Any] | None = None
     versions: dict[str, str] = field(default_factory=dict)
     git: dict[str, Any] | None = None
+    directory: str | None = None
+    slurm_job: str | None = None
+    is_export: bool = False
     device: str = ""
     started: str = ""
     ended: str | None = None
@@ -66,24 +70,19 @@ class Record:
         return MetricInfo(bool(stored.get("higher_is_better")), bool(stored.get("is_fraction")))
 
     def write(self, folder: Path) -> None:
-        write_atomically(folder / RESULT_FILE, json.dumps(asdict(self), indent=1) + "\n")
+        write_atomically(folder / RESULT_FILE, json.dumps(sealed(asdict(self)), indent=1) + "\n")
 
 
 _FIELDS = frozenset(entry.name for entry in fields(Record))
 
 
-def run_lock(folder: Path) -> FileLock:
-    """The lock that a run holds while it lives. The system frees it when the process dies."""
-    return FileLock(folder / LOCK_FILE)
-
-
 def read_record(folder: Path) -> Record:
-    """Read a run's record. A run that died while running reads as interrupted."""
+    """Read a run's record. A live run holds its folder's lock, so one that died reads as interrupted."""
     record = read_stored_record(folder)
     if record.status != "running":
         return record
     try:
-        with run_lock(folder).acquire(blocking=False):
+        with folder_lock(folder).acquire(blocking=False):
             # It may have ended between the first read and the lock.
             record = read_stored_record(folder)
     except (Timeout, OSError):
@@ -97,7 +96,7 @@ def read_stored_record(folder: Path) -> Record:
     """Read `result.json` as it stands, without asking whether the run is alive."""
     path = folder / RESULT_FILE
     try:
-        stored = json.loads(path.read_bytes())
+        stored = unsealed(json.loads(path.read_bytes()), is_required=False)
         if stored["format"] > FORMAT:
             raise HoplabError(f"{path} has format {stored['format']}. Upgrade hoplab to read it.")
         if stored["status"] not in get_args(Status):
@@ -105,6 +104,10 @@ def read_stored_record(folder: Path) -> Record:
         return Record(**{key: value for key, value in migrate_record(stored).items() if key in _FIELDS})
     except (FileNotFoundError, NotADirectoryError):
         raise HoplabError(f"{folder} is not a run: it has no {RESULT_FILE}. Give one run's folder.") from None
+    except ChecksumMismatch as error:
+        raise HoplabError(
+            f'{path} is damaged: {error}. Restore it or, if you meant to edit it, take out its "checksum".'
+        ) from None
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise HoplabError(f"{path} is damaged ({type(error).__name__}: {error}).") from None
 
@@ -117,3 +120,11 @@ def write_history(folder: Path, rows: Sequence[Mapping[str, float]]) -> None:
     writer.writeheader()
     writer.writerows(rows)
     write_atomically(folder / HISTORY_FILE, text.getvalue())
+
+
+def read_history(folder: Path) -> list[Row]:
+    with (folder / HISTORY_FILE).open() as file:
+        return [
+            {name: json.loads(cell) if name == "epoch" else float(cell) for name, cell in row.items() if cell}
+            for row in csv.DictReader(file)
+        ]

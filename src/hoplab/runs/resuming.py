@@ -31,9 +31,13 @@ def find_resume(overrides: Sequence[str]) -> Path | None:
     return Path(str(values[-1])).expanduser() if values and values[-1] is not None else None
 
 
-def resume_job(folder: Path, overrides: Sequence[str]) -> Job | Run:
+def resume_job(folder: Path, overrides: Sequence[str], trust: bool) -> Job | Run:
     """The job that continues the run, or the run itself if it has finished and nothing was changed."""
     record = read_record(folder)
+    if record.is_export:
+        raise HoplabError(
+            f"{folder} is an export, which has no data. To start from it, use init_from={folder}."
+        )
     config: Config = deepcopy(record.config) | {"resume": str(folder), "out": str(folder.resolve().parent)}
     changes = [text for text in overrides if key_of(text) != "resume"]
     for text in changes:
@@ -51,7 +55,7 @@ def resume_job(folder: Path, overrides: Sequence[str]) -> Job | Run:
     if record.status in ENDED and is_same and config["test"] == record.config["test"]:
         return Run(folder, record, skipped=True)
     command = f"{record.command} {shlex.join(changes)}".strip()
-    return Job(config, command, search=record.search)
+    return Job(config, command, search=record.search, selection=record.selection, is_trusted=trust)
 
 
 def _apply(text: str, config: Config) -> None:

@@ -71,3 +71,12 @@ class LinkTask(Task):
 
     def scores(self, outputs: Tensor, y: Tensor) -> dict[str, float]:
         return ranking_scores(outputs, y, self.hits)
+
+    def undefined_metrics(self, stage: str) -> list[str]:
+        negatives = self.datamodule.split[f"{stage}_negatives"].shape[1]
+        names = ", ".join(f"hits@{k}" for k in self.hits if k > negatives)
+        return (
+            [f"Left out of {stage}: {names}, which any model meets among {negatives} negatives."]
+            if names
+            else []
+        )

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from hoplab.data.metrics import confusion_scores
+from hoplab.data.metrics import class_scores, confusion_matrix
 from hoplab.data.splits import STAGES, Split
 from hoplab.data.targets import UNLABELLED
 
@@ -25,7 +25,7 @@ def score_embeddings(
 ) -> tuple[dict[str, float], Tensor | None]:
     """Validation and test metrics, averaged over label columns, and a single column's test confusion."""
     # scikit-learn takes a second to import, which other tasks should not pay.
-    from sklearn.metrics import adjusted_rand_score, confusion_matrix, normalized_mutual_info_score
+    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
     points = F.normalize(embeddings.float(), dim=1).cpu().numpy()
     clusterings = {count: _cluster(points, count, seed) for count in set(class_counts)}
@@ -34,22 +34,19 @@ def score_embeddings(
         train, val, test = (
             items[labels[items] != UNLABELLED] for items in (split[stage].numpy() for stage in STAGES)
         )
-        if not (len(train) and len(val) and len(test)):
+        if not (len(train) and len(val) and len(test)) or np.ptp(labels[labels != UNLABELLED]) == 0:
             continue
         predicted, clusters = _probe(points, labels, train, val), clusterings[count]
         for stage, items in {"val": val, "test": test}.items():
-            confusion = torch.from_numpy(
-                confusion_matrix(labels[items], predicted[items], labels=range(count))
-            )
-            scores = confusion_scores(confusion) | {
+            if len(class_counts) == 1:
+                confusion = confusion_matrix(torch.from_numpy(predicted[items]), y.view(-1)[items], count)
+            scores = class_scores(predicted[items], labels[items], count) | {
                 "nmi": normalized_mutual_info_score(labels[items], clusters[items]),
                 "ari": adjusted_rand_score(labels[items], clusters[items]),
             }
             for name, value in scores.items():
                 found[f"{stage}/{name}"].append(value)
-    return {name: fmean(values) for name, values in found.items()}, confusion if len(
-        class_counts
-    ) == 1 else None
+    return {name: fmean(values) for name, values in found.items()}, confusion
 
 
 def _cluster(points: np.ndarray, count: int, seed: int) -> np.ndarray:

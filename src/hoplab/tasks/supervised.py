@@ -54,6 +54,10 @@ class SupervisedTask(Task):
     def scores(self, outputs: Tensor, y: Tensor) -> dict[str, float]:
         return self.target.scores(outputs, y)
 
+    def undefined_metrics(self, stage: str) -> list[str]:
+        y = self.datamodule.dataset.data.y[self.datamodule.split[stage]]
+        return [f"Left out of {stage}: {phrase}." for phrase in self.target.undefined_metrics(y)]
+
     def for_torchmetrics(self, outputs: Tensor, y: Tensor, is_binary: bool) -> tuple[Tensor, Tensor]:
         return self.target.for_torchmetrics(outputs, y, is_binary)
 

@@ -94,6 +94,10 @@ class Task(pl.LightningModule):
         """What `scores` gives, with the headline first."""
         return {}
 
+    def undefined_metrics(self, stage: str) -> list[str]:
+        """Sentences on what `scores` leaves out for `val` or `test`, as it could not mean anything there."""
+        return []
+
     def for_torchmetrics(self, outputs: Tensor, y: Tensor, is_binary: bool) -> tuple[Tensor, Tensor]:
         """A metric's `preds` and `target`. By default, the outputs are the logits of a binary label."""
         return outputs.double().sigmoid(), y

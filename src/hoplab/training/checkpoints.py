@@ -1,37 +1,76 @@
 """Checkpoint files: tensors and plain values only, so that loading one runs no code."""
 
 import io
-import pickle
-from collections.abc import Callable
+import zipfile
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
+from lightning_utilities import apply_to_collection
 from pytorch_lightning.plugins.io import TorchCheckpointIO
+from torch import Tensor, nn
 
 from hoplab.errors import HoplabError
 from hoplab.files import write_atomically
+from hoplab.run_files import BEST_CHECKPOINT, CODE_FOLDER
+from hoplab.runs.integrity import require_unchanged
 from hoplab.runs.migrations import migrate_config
-from hoplab.runs.record import FORMAT
+from hoplab.runs.record import FORMAT, Record
 
 Checkpoint = dict[str, Any]
 # The name under which the Trainer saves and loads `last.ckpt`.
 OWN_CHECKPOINT = "hoplab-run"
+# What resuming cannot change.
+_FIXED_KEYS = ("seed", "model", "data", "task", "optimizer")
 
 
 def write_checkpoint(path: Path, content: Checkpoint) -> None:
     # Through memory, so that a full disk is an OSError and not an error of torch's zip writer.
     buffer = io.BytesIO()
-    torch.save({"format": FORMAT, **content}, buffer)
+    # On the CPU, so that a machine without a GPU can load it.
+    torch.save({"format": FORMAT, **apply_to_collection(content, Tensor, Tensor.cpu)}, buffer)
     write_atomically(path, buffer.getvalue())
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+def read_checkpoint(folder: Path, record: Record, name: str = BEST_CHECKPOINT) -> Checkpoint:
+    """A checkpoint that is whole, and is the one that the record describes."""
+    require_unchanged(folder, record, name)
+    content = _read(folder / name)
+    if any(content["config"].get(key) != record.config.get(key) for key in _FIXED_KEYS):
+        raise HoplabError(f"{folder / name} is of another run. Restore the run's own, or train again.")
+    if name == BEST_CHECKPOINT and content["epoch"] != record.best_epoch:
+        raise HoplabError(
+            f"{folder / name} is of epoch {content['epoch']}, and the record of epoch {record.best_epoch}. "
+            f"If the run is still saving, try again. If it was killed, finish it with resume={folder}."
+        )
+    return content
+
+
+def load_weights(task: nn.Module, weights: Mapping[str, Any], folder: Path) -> None:
+    if any(getattr(weight, "dtype", None) == torch.float64 for weight in weights.values()):
+        task.double()
     try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
-    except FileNotFoundError:
-        raise HoplabError(f"{path} is missing. Train again with trainer.enable_checkpointing=true.") from None
-    except (OSError, RuntimeError, EOFError, KeyError, IndexError, pickle.UnpicklingError):
+        task.load_state_dict(weights)
+    except RuntimeError:
+        raise HoplabError(
+            f"The weights in {folder} do not fit its model, whose code has changed. Use the source in its "
+            f"{CODE_FOLDER} folder, and the versions in its result.json."
+        ) from None
+
+
+def _read(path: Path) -> Checkpoint:
+    if not path.exists():
+        raise HoplabError(f"{path} is missing. Train again with trainer.enable_checkpointing=true.")
+    try:
+        # torch writes a CRC for each part, and does not check it.
+        with path.open("rb") as file:
+            is_whole = zipfile.ZipFile(file).testzip() is None
+            file.seek(0)
+            content = torch.load(file, map_location="cpu", weights_only=True) if is_whole else None
+    except PermissionError:
+        raise
+    except Exception:  # damage can raise nearly anything in the two readers
         content = None
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise HoplabError(

@@ -1,7 +1,10 @@
 """What a run says about itself before it trains."""
 
+from hoplab.config.unknown_keys import shipped_keys
 from hoplab.data.summary import describe_inputs, summarize
+from hoplab.runs.job import Job
 from hoplab.tasks import Task
+from hoplab.training.devices import Devices
 from hoplab.training.trainer import Training
 
 
@@ -14,7 +17,7 @@ def introduction(task: Task, name: str) -> list[str]:
     return [*lines, f"task.target={target.kind}: {target.describe()}."] if target else lines
 
 
-def choices_made(training: Training) -> list[str]:
+def choices_made(job: Job, training: Training, devices: Devices) -> list[str]:
     """What was chosen for the user, or is not used. The record keeps these, and a sweep prints them too."""
     task = training.task
     datamodule, model = task.datamodule, task.settings.model
@@ -32,4 +35,15 @@ def choices_made(training: Training) -> list[str]:
         notes.append(
             "With SWA, early_stopping.patience is not used, and the final average is kept and tested."
         )
-    return notes
+    for stage in ("val", "test") if job.config["test"] else ("val",):
+        notes += task.undefined_metrics(stage)
+    if job.selection and job.selection["splits"] > 1:
+        notes.append(
+            "With search.per_fold=false, the setting was chosen on items that other folds test, so the test "
+            "scores are too high."
+        )
+    if extra := [key for key in job.config if key not in shipped_keys()]:
+        notes.append(
+            f"These keys are recorded, and only ${{...}} in the config reads them: {', '.join(extra)}."
+        )
+    return [*notes, devices.note] if devices.note else notes

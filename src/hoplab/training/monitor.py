@@ -14,18 +14,19 @@ from hoplab.tasks import Task
 class Monitor:
     name: str
     sign: int  # 1 if higher is better, and -1 if lower is
+    headline: str | None = None  # the validation metric that runs are ranked by, which must exist too
 
     def read(self, trainer: pl.Trainer, task: Any) -> float:
         """Its value in the validation that has just ended."""
+        for name in (self.name, self.headline):
+            if name not in task.results and name in task.monitors:
+                other = next(iter(task.results)).removeprefix("val/")
+                raise HoplabError(
+                    f"{name} is undefined. {' '.join(task.undefined_metrics('val'))} "
+                    f"Choose another split, or task.metric={other}."
+                )
         if self.name in task.results:
             return task.results[self.name]
-        if self.name in task.monitors:
-            is_number = getattr(task.datamodule.target, "kind", None) == "regression"
-            cause = "all have one value" if is_number else "all have one class"
-            raise HoplabError(
-                f"{self.name} is undefined, as the validation {task.unit} {cause}. Choose another split, or "
-                f"task.metric={next(iter(task.results)).removeprefix('val/')}."
-            )
         if self.name not in trainer.callback_metrics:
             raise unknown("early_stopping.monitor", self.name, list(trainer.callback_metrics))
         return float(trainer.strategy.reduce(trainer.callback_metrics[self.name].clone()))
@@ -47,4 +48,6 @@ def choose_monitor(config: Config, task: Task) -> Monitor:
     elif mode is None or name.startswith("test"):
         hint = "For a value that you log yourself, add early_stopping.mode=min or max."
         raise HoplabError(f"{unknown('early_stopping.monitor', name, task.monitors)} {hint}")
-    return Monitor(name, sign if mode is None else 1 if mode == "max" else -1)
+    return Monitor(
+        name, sign if mode is None else 1 if mode == "max" else -1, f"val/{choose_metric(config, task)}"
+    )

@@ -8,7 +8,7 @@ from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 
 from hoplab.config.keys import Config
-from hoplab.config.targets import allow_local_imports, locate, same_lightning
+from hoplab.config.targets import importable, locate
 from hoplab.errors import HoplabError
 from hoplab.models.construction import Part
 
@@ -19,9 +19,8 @@ def build_objects(value: Any, key: str) -> Any:
     """Instantiate every `_target_` inside `value`."""
     if not isinstance(value, dict | list):
         return value
-    allow_local_imports()
     try:
-        return instantiate({"value": _in_one_lightning(value)}, _convert_="all")["value"]
+        return instantiate({"value": _with_importable_targets(value)}, _convert_="all")["value"]
     except InstantiationException as error:
         raise HoplabError(f"Cannot build {key}: {' '.join(str(error).splitlines()[:2])}") from None
 
@@ -47,12 +46,12 @@ def _names_target(value: Any) -> bool:
     return isinstance(value, list) and any(map(_names_target, value))
 
 
-def _in_one_lightning(value: Any) -> Any:
+def _with_importable_targets(value: Any) -> Any:
     if isinstance(value, list):
-        return [_in_one_lightning(part) for part in value]
+        return [_with_importable_targets(part) for part in value]
     if not isinstance(value, dict):
         return value
     return {
-        key: same_lightning(part) if key == "_target_" else _in_one_lightning(part)
+        key: importable(part) if key == "_target_" else _with_importable_targets(part)
         for key, part in value.items()
     }

@@ -1,5 +1,11 @@
 """How many processes a run has, and how each learns its place. Nothing here loads torch."""
 
+from pathlib import Path
+
+
+def has_nvidia_card() -> bool:
+    return any(Path("/dev").glob("nvidia[0-9]*"))
+
 
 def count_ranks(devices: int | str | list[int], gpus: int) -> int:
     """Processes for a value of `trainer.devices`. Without a GPU, "all devices" is two."""

@@ -4,11 +4,12 @@ import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from hoplab.console import console
+from hoplab.console import console, printable
 from hoplab.runs.job import Run
 
 _REDRAW_SECONDS = 0.1
@@ -47,7 +48,7 @@ def show_run(run: Run) -> None:
     if run.skipped:
         console.print("This run has already ended. To train it further, add trainer.max_epochs=N.")
     if record.status == "interrupted":
-        command = shlex.join(["hoplab", "train", f"resume={run.folder}"])
+        command = resume_command(run.folder, run.needs_trust)
         console.print(f"Interrupted after {record.epochs} epochs. Continue with: {command}")
     else:
         seconds = record.seconds["train"]
@@ -58,7 +59,13 @@ def show_run(run: Run) -> None:
         console.print(_metrics_table(record.metrics, record.metric))
     if run.notice:
         console.print(run.notice)
+    if url := (record.wandb or {}).get("url"):
+        console.print(printable(f"W&B: {url}"))
     console.print(f"Run: {run.folder}")
+
+
+def resume_command(folder: Path, needs_trust: bool) -> str:
+    return shlex.join(["hoplab", "train", f"resume={folder}", *(["--trust"] if needs_trust else [])])
 
 
 def _metrics_table(metrics: dict[str, float], headline: str) -> Table:

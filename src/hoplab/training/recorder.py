@@ -4,26 +4,31 @@ import time
 import traceback
 from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 
 import torch
 
+from hoplab.checksums import checksums_of
 from hoplab.config.keys import setting
+from hoplab.config.user_code import fingerprints_of
 from hoplab.errors import describe
 from hoplab.files import write_atomically
 from hoplab.hashing import digest
 from hoplab.machine import peak_memory
 from hoplab.metric_info import MetricInfo
-from hoplab.runs.environment import git_state, library_versions, now
+from hoplab.run_files import BEST_CHECKPOINT, DATA_FILES, ERROR_FILE, HISTORY_FILE, LAST_CHECKPOINT
+from hoplab.runs.environment import git_state, library_versions, now, slurm_job
 from hoplab.runs.folders import Claim
 from hoplab.runs.job import Job
-from hoplab.runs.record import BEST_CHECKPOINT, LAST_CHECKPOINT, Record, Row, Status, write_history
-from hoplab.training.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
+from hoplab.runs.record import Record, Row, Status, write_history
+from hoplab.training.checkpoints import Checkpoint, write_checkpoint
 from hoplab.training.monitor import choose_metric
+from hoplab.training.provenance import code_of
+from hoplab.training.run_folder import store_code, store_data
 from hoplab.training.tracking import Tracker
 from hoplab.training.trainer import Training
 
-ERROR_FILE = "error.log"
-MAX_CONFUSION_CLASSES = 200
+_CHANGING_FILES = (HISTORY_FILE, BEST_CHECKPOINT, LAST_CHECKPOINT)
 
 
 def describe_run(
@@ -51,6 +56,9 @@ def describe_run(
         fingerprints=fingerprints,
         command=job.command,
         search=job.search,
+        selection=job.selection,
+        directory=str(Path.cwd()),
+        slurm_job=slurm_job(),
         versions=library_versions(),
         git=git_state(),
         device=device,
@@ -59,9 +67,19 @@ def describe_run(
 
 
 class Recorder:
-    def __init__(self, job: Job, claim: Claim, record: Record, training: Training) -> None:
+    def __init__(
+        self, job: Job, claim: Claim, record: Record, training: Training, start_from: Checkpoint | None
+    ) -> None:
         self.job, self.folder, self.record, self.training = job, claim.folder, record, training
-        self.start_from = self._continue(claim)
+        self.start_from, self._code = start_from, code_of(job.config, training.task, job.model)
+        record.code = fingerprints_of(self._code)
+        self._continue(claim)
+        # Checkpoints that are there already are kept current, or they would fall behind the record.
+        self._saves = (
+            job.config["trainer"]["enable_checkpointing"] or (self.folder / LAST_CHECKPOINT).exists()
+        )
+        if self._saves and not job.config["trainer"]["enable_checkpointing"]:
+            record.notes.append("The run has checkpoints, so it goes on writing them.")
         self._clock_zero = time.perf_counter() - record.seconds.get("total", 0.0)
         self.tracker: Tracker | None = None
         self._final_metrics: Row = {}
@@ -73,16 +91,20 @@ class Recorder:
                 callback.load_state_dict(self.start_from["callbacks"][callback.state_key])
 
     def start(self) -> None:
-        self.record.write(self.folder)
-        (self.folder / ERROR_FILE).unlink(missing_ok=True)
+        source, history = self.training.task.datamodule.source, self.training.history
+        kept = [] if source.is_shipped else [store_data(source, self.folder)]
+        kept += store_code(self._code, self.folder, len(history.rows))
+        self.record.files = checksums_of(self.folder, kept)
+        self._write_best()
+        self._write_progress()
+        for stale in {self.folder / ERROR_FILE, *self.folder.glob(DATA_FILES)} - {*kept}:
+            stale.unlink(missing_ok=True)
         if self.job.ticket:
             write_atomically(self.job.ticket, str(self.folder))
-        is_new_in_wandb = self.record.wandb is None
         self.tracker = Tracker(self.record, self.job.out)
         self.training.logger.wandb_run = self.tracker.run
-        if is_new_in_wandb:
-            for row in self.training.history.rows:
-                self.log(row)
+        for row in history.rows[self.tracker.epochs_sent :]:
+            self.log(row)
         if self.record.wandb:
             self.record.write(self.folder)
 
@@ -92,7 +114,7 @@ class Recorder:
 
     def save(self, checkpoint: Checkpoint) -> None:
         """`last.ckpt` goes first and is all that resuming reads, so a kill between files loses nothing."""
-        if self.job.config["trainer"]["enable_checkpointing"]:
+        if self._saves:
             write_checkpoint(self.folder / LAST_CHECKPOINT, checkpoint | {"config": self.job.config})
             self._write_best()
         self._write_progress()
@@ -101,8 +123,7 @@ class Recorder:
         """The local record is complete before W&B, which may be slow, is told."""
         try:
             self._note_results(is_tested=status == "finished" and self.job.config["test"])
-            if status == "finished" and self.job.config["trainer"]["enable_checkpointing"]:
-                self._complete_checkpoints()
+            self._complete_checkpoints()
             self.record.status, self.record.ended = status, now()
             self._write_progress()
         except OSError:
@@ -119,18 +140,23 @@ class Recorder:
             self.end("failed", exit_code=1)
             write_atomically(self.folder / ERROR_FILE, "".join(traceback.format_exception(error)))
 
-    def _continue(self, claim: Claim) -> Checkpoint | None:
+    def _continue(self, claim: Claim) -> None:
         earlier, record = claim.earlier, self.record
-        if earlier is None or claim.earlier_folder is None:
-            return None
-        if earlier.fingerprints.get("job", record.fingerprints["job"]) != record.fingerprints["job"]:
-            # Trained partly under other options or code, it must not pass for a clean run of either.
-            record.fingerprints["job"] = digest(earlier.fingerprints["job"], record.fingerprints["job"])
-        record.started, record.seconds = earlier.started, earlier.seconds
+        if earlier is None:
+            return
         if claim.earlier_folder == claim.folder:
             record.wandb = earlier.wandb
-        last = claim.earlier_folder / LAST_CHECKPOINT
-        return read_checkpoint(last) if last.exists() else None
+            record.files = {
+                name: known for name, known in earlier.files.items() if name not in _CHANGING_FILES
+            }
+        if self.start_from is None:
+            return
+        record.started, record.seconds = earlier.started, earlier.seconds
+        record.notes = list(dict.fromkeys([*earlier.notes, *record.notes]))
+        for part in ("job", "code"):
+            if earlier.fingerprints.get(part, record.fingerprints[part]) != record.fingerprints[part]:
+                # Trained partly under other options or code, it must not pass for a clean run of either.
+                record.fingerprints[part] = digest(earlier.fingerprints[part], record.fingerprints[part])
 
     def _note_results(self, is_tested: bool) -> None:
         task = self.training.task
@@ -139,20 +165,22 @@ class Recorder:
             task.confusion if is_tested else self.training.best.confusion,
             task.datamodule.dataset.target,
         )
-        if matrix is not None and target and len(matrix) <= MAX_CONFUSION_CLASSES:
+        if matrix is not None and target:
             stage = "test" if is_tested else "val"
             self.record.confusion = {"split": stage, "classes": target.class_names, "matrix": matrix.tolist()}
 
     def _complete_checkpoints(self) -> None:
         """A resumed run that had no epoch left has not saved, and the last validation may follow the save."""
-        if self.start_from and not (self.folder / LAST_CHECKPOINT).exists():
+        if self._saves and self.start_from and not (self.folder / LAST_CHECKPOINT).exists():
             write_checkpoint(self.folder / LAST_CHECKPOINT, self.start_from)
         self._write_best()
 
     def _write_best(self) -> None:
-        if (best := self.training.best).row:
+        if self._saves and (best := self.training.best).row:
             content = {"epoch": best.epoch, "state_dict": best.weights, "config": self.job.config}
             write_checkpoint(self.folder / BEST_CHECKPOINT, content)
+        else:
+            (self.folder / BEST_CHECKPOINT).unlink(missing_ok=True)
 
     def _write_progress(self) -> None:
         record, history, best = self.record, self.training.history, self.training.best
@@ -166,4 +194,8 @@ class Recorder:
         if torch.cuda.is_initialized():
             record.peak_memory_mb["device"] = round(torch.cuda.max_memory_allocated() / 2**20, 1)
         write_history(self.folder, history.rows)
+        if record.status != "running":  # until then, a kill between two files would look like damage
+            record.files |= checksums_of(
+                self.folder, filter(Path.exists, map(self.folder.joinpath, _CHANGING_FILES))
+            )
         record.write(self.folder)

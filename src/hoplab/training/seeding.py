@@ -1,6 +1,8 @@
 """Seeding the global generators that weights, dropout and other people's layers draw from."""
 
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -14,3 +16,20 @@ def seed_globally(*keys: int) -> None:
     torch.default_generator.manual_seed(seed)
     if torch.cuda.is_initialized():
         torch.cuda.manual_seed(seed)
+
+
+@contextmanager
+def keeping_random_state() -> Iterator[None]:
+    """Leave the caller's generators as they were. It also serves as a decorator."""
+    python, numpy, cpu = random.getstate(), np.random.get_state(), torch.get_rng_state()
+    gpus = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else None
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
+        torch.set_rng_state(cpu)
+        if gpus is not None:
+            torch.cuda.set_rng_state_all(gpus)
+        elif torch.cuda.is_initialized():  # as `torch.manual_seed` would have left it on its first use
+            torch.cuda.manual_seed_all(torch.initial_seed())

@@ -1,4 +1,4 @@
-"""SIGTERM and Ctrl-C as requests to stop at the end of the epoch."""
+"""Signals as requests to stop at the end of the epoch."""
 
 import signal
 import threading
@@ -7,6 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 GRACE_SECONDS = 10
+# How SLURM and submitit announce a time limit or a pre-emption. Windows has none of these, and no SIGHUP.
+WARNING_SIGNALS = tuple(getattr(signal, name) for name in ("SIGUSR1", "SIGUSR2") if hasattr(signal, name))
+# A process may have been told to ignore these, as by nohup.
+OPTIONAL_SIGNALS = (signal.SIGINT, *([signal.SIGHUP] if hasattr(signal, "SIGHUP") else []), *WARNING_SIGNALS)
 
 
 class Interrupted(BaseException):
@@ -42,8 +46,8 @@ class StopRequest:
         self._deadline.cancel()
 
     def _handle(self, number: int) -> None:
-        if not self.signal:
-            self.signal = number
+        is_first, self.signal = not self.signal, cause_of_stop(self.signal, number)
+        if is_first:
             if self._may_cut:
                 self._deadline.start()
         elif self._may_cut and (self._is_overdue or number == signal.SIGINT):
@@ -55,12 +59,17 @@ class StopRequest:
         signal.raise_signal(signal.SIGTERM)
 
 
+def cause_of_stop(earlier: int, number: int) -> int:
+    """The first signal, unless a scheduler's warning follows it."""
+    return number if not earlier or number in WARNING_SIGNALS else earlier
+
+
 @contextmanager
 def on_stop_signal(action: Callable[[int], None]) -> Iterator[None]:
-    """Call `action` on SIGTERM and, unless this process ignores it, on Ctrl-C."""
+    """Call `action` on SIGTERM, and on each other signal to stop that this process does not ignore."""
     previous: dict[signal.Signals, Any] = {}
     if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in (signal.SIGTERM, *OPTIONAL_SIGNALS):
             if number == signal.SIGTERM or signal.getsignal(number) is not signal.SIG_IGN:
                 previous[number] = signal.signal(number, lambda received, _: action(received))
     try:

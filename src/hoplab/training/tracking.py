@@ -11,7 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
-from hoplab.runs.record import BEST_CHECKPOINT, Record, Row
+from hoplab.run_files import BEST_CHECKPOINT
+from hoplab.runs.record import Record, Row
 
 _RETRY_ONLINE_SECONDS = 300
 _BURST_ROWS, _BURST_SECONDS = 64, 1
@@ -21,10 +22,13 @@ class Tracker:
     # After an outage, a worker's next jobs do not each wait for the server again.
     _down_until: ClassVar[float] = 0.0
 
-    def __init__(self, record: Record, out: Path) -> None:
+    def __init__(self, record: Record, out: Path, keeps_id: bool = False) -> None:
+        """With `keeps_id`, even an offline log belongs to the W&B run that the record names."""
+        self._kept_id = (record.wandb or {}).get("id") if keeps_id else None
         self.record, self.out, self.options = record, out, record.config["wandb"]
         self.notice: str | None = None
         self.run: Any = None
+        self.epochs_sent = 0  # before this process took the run up
         self._unsent: list[Row] = []
         self._sent_at = time.monotonic()
         if self.options["mode"] != "disabled":
@@ -93,8 +97,10 @@ class Tracker:
                 if time.monotonic() >= Tracker._down_until:
                     self._try_online()
         if not self.run:
-            self.run = self._init("offline", self._run_id())
-            self.notice = f"{reason} Upload later with: wandb sync {shlex.quote(str(self.out / 'wandb'))}"
+            self.run = self._init("offline", self._new_id())
+            folder = self.out / "wandb"
+            folder = folder.absolute() if str(folder).startswith("-") else folder
+            self.notice = f"{reason} Upload later with: wandb sync {shlex.quote(str(folder))}"
         run = self.run
         run.define_metric("epoch")
         run.define_metric("*", step_metric="epoch")
@@ -107,20 +113,24 @@ class Tracker:
             "entity": run.entity,
             "url": url,
         }
-        self.notice = self.notice or f"W&B: {url}"
 
     def _try_online(self) -> None:
         import wandb
 
+        earlier = self.record.wandb or {}
         try:
-            self.run = self._init("online", self._run_id())
+            self.run = self._init(
+                "online", earlier["id"] if earlier.get("mode") == "online" else self._new_id()
+            )
         except wandb.Error:
             Tracker._down_until = time.monotonic() + _RETRY_ONLINE_SECONDS
+        else:
+            self.epochs_sent = int(self.run.summary.get("epoch", -1)) + 1 if self.run.resumed else 0
 
-    def _run_id(self) -> str:
-        """A resumed run keeps its id, and a W&B sweep agent chooses one."""
-        from_agent = os.environ.get("WANDB_RUN_ID") if "WANDB_SWEEP_ID" in os.environ else None
-        return (self.record.wandb or {}).get("id") or from_agent or uuid.uuid4().hex[:12]
+    def _new_id(self) -> str:
+        """Only an online run can be continued. A W&B sweep agent chooses the id of the first."""
+        is_agents = "WANDB_SWEEP_ID" in os.environ and not self.record.wandb
+        return self._kept_id or (is_agents and os.environ.get("WANDB_RUN_ID")) or uuid.uuid4().hex[:12]
 
     def _init(self, mode: Any, run_id: str) -> Any:
         import wandb

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hoplab.errors import HoplabError
-from hoplab.runs.record import BEST_CHECKPOINT, Record, read_stored_record
+from hoplab.runs.record import Record, read_stored_record
 from hoplab.tasks import Task
 from hoplab.training.checkpoints import read_checkpoint
 
@@ -12,8 +12,9 @@ _PREFIX = "encoder."
 
 def start_from_run(task: Task, folder: Path) -> str:
     """Copy every weight of the backbone that has the same name and shape, and say which were not."""
-    _refuse_leak(task, read_stored_record(folder), folder)
-    stored = read_checkpoint(folder / BEST_CHECKPOINT)["state_dict"]
+    record = read_stored_record(folder)
+    _refuse_leak(task, record, folder)
+    stored = read_checkpoint(folder, record)["state_dict"]
     theirs = {key.removeprefix(_PREFIX): value for key, value in stored.items() if key.startswith(_PREFIX)}
     own = task.encoder.state_dict()
     fitting = {

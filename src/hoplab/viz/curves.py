@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hoplab.errors import HoplabError
-from hoplab.runs.record import HISTORY_FILE
+from hoplab.run_files import HISTORY_FILE
 
 Curve = tuple[np.ndarray, np.ndarray]
 """Rising epochs, and the value at each."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -16,6 +17,9 @@ from hoplab.compare.statistics import Summary
 from hoplab.compare.text_tables import pivot, pivot_table
 from hoplab.errors import HoplabError
 from hoplab.metric_info import MetricInfo
+from hoplab.run_files import HISTORY_FILE, RESULT_FILE
+from hoplab.runs.integrity import require_unchanged
+from hoplab.runs.sharing import hide_paths
 from hoplab.viz.curves import Curve, mean_curve, read_curves
 from hoplab.viz.page import render_page
 
@@ -31,8 +35,10 @@ class Report(NamedTuple):
     """Damaged records, histories and confusion matrices."""
 
 
-def render_report(comparison: Comparison, title: str, refresh_seconds: float | None = None) -> Report:
-    """Build the page. With `refresh_seconds`, the open page reloads itself."""
+def render_report(
+    comparison: Comparison, title: str, refresh_seconds: float | None = None, outs: Sequence[Path] = ()
+) -> Report:
+    """Build the page. With `refresh_seconds`, the open page reloads itself. `outs` hold the runs."""
     rows = sum(len(board.rows) for board in comparison.boards)
     runs = len(comparison.ranked) + len(comparison.unranked)
     points = min(max(_POINT_BUDGET // (3 * rows + runs), _FEWEST_POINTS), _MOST_POINTS)
@@ -49,7 +55,7 @@ def render_report(comparison: Comparison, title: str, refresh_seconds: float | N
         title,
         data,
         counts=comparison.counts,
-        skipped=formatting.skips(skipped),
+        skipped=formatting.skips(hide_paths(skipped, [out / RESULT_FILE for out in outs], str(Path.cwd()))),
         overview=pivot_table(grid) if len(grid.boards) > 1 else None,
         written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
     )
@@ -145,6 +151,7 @@ class _Builder:
 
     def _curves(self, run: StoredRun, names: Sequence[str]) -> dict[str, Curve]:
         try:
+            require_unchanged(run.folder, run.record, HISTORY_FILE)
             return read_curves(run.folder, names)
         except HoplabError as error:
             self.skipped.append(str(error))

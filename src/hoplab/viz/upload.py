@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from hoplab.errors import HoplabError
-from hoplab.runs.record import Record
+from hoplab.run_files import HISTORY_FILE
+from hoplab.runs.integrity import require_unchanged
+from hoplab.runs.record import Record, read_history
 from hoplab.training.tracking import Tracker
 
 
@@ -30,15 +32,19 @@ def log_picture(record: Record, folder: Path, name: str, picture: Path, caption:
         "log_checkpoint": False,
     }
     again = replace(record, config=record.config | {"wandb": options})
-    tracker = Tracker(again, _wandb_home(folder.resolve(), logged["id"]))
+    tracker = Tracker(again, _wandb_home(folder.resolve(), logged["id"]), keeps_id=True)
+    if tracker.run and tracker.run.offline:  # its steps begin at 0, and take the place of the earlier log's
+        require_unchanged(folder, record, HISTORY_FILE)
+        for earlier in read_history(folder):
+            tracker.log(earlier)
     row: dict[str, Any] = {name: wandb.Image(str(picture), caption=caption)}
     tracker.log(row | {"epoch": record.epochs - 1})  # or the summary would go back to epoch 0
     tracker.finish(folder, exit_code=int(record.status not in ("finished", "pruned")))
-    if tracker.notice is None:
-        raise HoplabError("W&B is disabled, so the picture was not logged. Unset WANDB_MODE.")
-    if tracker.notice.startswith("W&B failed"):
+    if (tracker.notice or "").startswith("W&B failed"):
         raise HoplabError(tracker.notice)
-    return tracker.notice
+    if tracker.run is None:
+        raise HoplabError("W&B is disabled, so the picture was not logged. Unset WANDB_MODE.")
+    return tracker.notice or f"W&B: {(again.wandb or {})['url']}"
 
 
 def _wandb_home(folder: Path, run_id: str) -> Path:

@@ -1,5 +1,6 @@
 """Fetching raw files. A file appears under its name only when it is whole and checked."""
 
+import filecmp
 import shutil
 import zipfile
 from collections.abc import Mapping
@@ -10,8 +11,9 @@ from tempfile import TemporaryDirectory
 import requests
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TransferSpeedColumn
 
+from hoplab.caching import cache_folder, cached_folder, was_filled
 from hoplab.console import console
-from hoplab.data.cache import cache_folder, locked, shared_folder
+from hoplab.data.cache import shared_folder
 from hoplab.errors import HoplabError
 from hoplab.hashing import file_sha256
 
@@ -32,10 +34,9 @@ class RawFiles:
         shared, cached = shared_folder(), cache_folder() / "raw" / self.folder
         if shared and self._is_complete(shared / self.folder):
             return self._verified(shared / self.folder)
-        with locked(cached.parent):
-            if not self._is_complete(cached):
-                self._download(cached)
-        return self._verified(cached)
+        if self._is_complete(cached) and not was_filled(cached):  # the user put them there
+            return self._verified(cached)
+        return cached_folder("raw" / self.folder, self._download)
 
     @property
     def _title(self) -> str:
@@ -60,11 +61,11 @@ class RawFiles:
     def _url_of(self, name: str) -> str:
         return next((url for url in self.urls if url.endswith(f"/{name}")), self.urls[0])
 
-    def _download(self, destination: Path) -> None:
-        for leftover in destination.parent.glob("download-*"):
+    def _download(self, destination: Path) -> list[Path]:
+        for leftover in destination.glob(".download-*"):
             shutil.rmtree(leftover)
         console.print(f"Downloading {self._title} to {destination}")
-        with TemporaryDirectory(prefix="download-", dir=destination.parent) as scratch:
+        with TemporaryDirectory(prefix=".download-", dir=destination) as scratch:
             staged = Path(scratch) / "raw"
             staged.mkdir()
             try:
@@ -79,11 +80,10 @@ class RawFiles:
                 raise self._failure("the archive lacks some files", destination)
             if name := self._find_mismatch(staged):
                 raise self._failure(f"{name} does not match its known SHA-256", destination)
-            # Files that the user put there by hand are kept, unless they were just fetched.
             names = [path.relative_to(staged).as_posix() for path in staged.rglob("*") if path.is_file()]
             for name in sorted(names, key=self.required.__contains__):
-                (destination / name).parent.mkdir(parents=True, exist_ok=True)
-                (staged / name).replace(destination / name)
+                _put(staged / name, destination / name)
+        return [destination / name for name in names]
 
     def _failure(self, cause: str, destination: Path) -> HoplabError:
         what = "unpack this archive's files into" if self.urls[0].endswith(".zip") else "put these files in"
@@ -91,6 +91,17 @@ class RawFiles:
             f"Could not download {self._title}: {cause}. Check data.name and the network, or {what} "
             f"{destination} (or $HOPLAB_DATA/{self.folder}):\n" + "\n".join(f"  {url}" for url in self.urls)
         )
+
+
+def _put(fetched: Path, path: Path) -> None:
+    """A file that differs was damaged, or is the user's edit, which must not be lost."""
+    if path.is_file() and not filecmp.cmp(fetched, path, shallow=False):
+        kept = path.replace(path.with_name(f".{path.name}.changed"))
+        console.print(
+            f"{path} had changed, and is kept as {kept.name}. To use your own files, see HOPLAB_DATA."
+        )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    fetched.replace(path)
 
 
 def _fetch(url: str, folder: Path) -> Path:

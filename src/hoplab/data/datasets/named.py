@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 from hoplab.data.cache import cached_dataset, shared_folder
 from hoplab.data.convert import from_pyg
 from hoplab.data.dataset import Dataset
 from hoplab.data.datasets.download import RawFiles
-from hoplab.errors import HoplabError, unknown
+from hoplab.errors import HoplabError, describe, unknown
+from hoplab.files import is_disk_full
 from hoplab.hashing import file_sha256
 
 _PLANETOID_URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
@@ -99,12 +100,16 @@ def _parse(files: RawFiles, **options: Any) -> Dataset:
             except HoplabError:
                 raise
             except Exception as error:
+                if is_disk_full(error):
+                    raise HoplabError(
+                        f"There is no room in {gettempdir()} to process {name}. Free some, or set TMPDIR."
+                    ) from None
                 raise HoplabError(
-                    f"Could not read the files in {raw} ({type(error).__name__}: {error}). "
-                    "Remove that folder to download them again."
+                    f"Could not read the files in {raw} ({describe(error)}). "
+                    f"Replace them with those from {files.urls[0].rpartition('/')[0]}."
                 ) from error
 
-    contents = {path.name: file_sha256(path) for path in sorted(raw.iterdir()) if path.is_file()}
+    contents = {path.name: file_sha256(path) for path in sorted(raw.glob("[!.]*")) if path.is_file()}
     return cached_dataset(name, (family, contents, options), build)
 
 

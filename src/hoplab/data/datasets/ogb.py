@@ -45,4 +45,4 @@ def _read(path: Path, dtype: type[np.number]) -> torch.Tensor:
     try:
         return torch.from_numpy(np.loadtxt(path, dtype, delimiter=",", ndmin=2))
     except (OSError, EOFError, ValueError) as error:
-        raise HoplabError(f"Could not read {path} ({error}). Remove it to download it again.") from None
+        raise HoplabError(f"Could not read {path} ({error}). Replace it with OGB's own file.") from None

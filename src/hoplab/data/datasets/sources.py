@@ -1,6 +1,5 @@
 """Calling a data source: one of ours, a PyG data set class, or the user's function."""
 
-import shutil
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -9,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from hoplab.config.keys import SHIPPED_MODULES
-from hoplab.data.cache import cache_folder, locked, shared_folder
+from hoplab.data.cache import shared_folder
 from hoplab.data.convert import from_pyg
 from hoplab.data.dataset import Dataset
+from hoplab.data.datasets.pyg_roots import find_stale, load_in_cache
 from hoplab.data.splits import STAGES
 from hoplab.data.tables.table_options import Options
 from hoplab.data.targets.guessing import retarget
 from hoplab.data.validation import check_dataset
 from hoplab.errors import HoplabError
-from hoplab.hashing import digest
 from hoplab.signatures import call_with_options
 
 
@@ -30,9 +29,12 @@ def load_dataset(
     """
     _require_true_name(source, name)
     if "root" in signature(source).parameters and "root" not in options:
-        dataset = _load_into_cache(source, name, options, kind)
+        shared = shared_folder()
+        dataset = as_dataset(
+            _call_in_cache(source, name, options, shared and shared / source.__name__), kind=kind
+        )
     else:
-        dataset = as_dataset(_call(source, options, name=name), kind=kind)
+        dataset = _load_in_place(source, name, options, kind)
     return replace(dataset, is_shipped=True) if source.__module__ in SHIPPED_MODULES else dataset
 
 
@@ -89,41 +91,33 @@ def _require_true_name(source: Callable[..., Any], name: str) -> None:
         )
 
 
-def _load_into_cache(
+def _call_in_cache(
+    source: Callable[..., Any], name: str, options: Mapping[str, Any], origin: Path | None
+) -> Any:
+    return load_in_cache(
+        source,
+        {"name": name, **options},
+        origin,
+        lambda root: _call(source, options, root=str(root), name=name),
+    )
+
+
+def _load_in_place(
     source: Callable[..., Any], name: str, options: Mapping[str, Any], kind: str | None
 ) -> Dataset:
-    """PyG trusts whatever files it finds, so a root that was not finished is made again."""
-    shared = shared_folder()
-    origin = shared / source.__name__ if shared else None
-    raw = [path for path in origin.rglob("*") if path.is_file()] if origin else []
-    raw = sorted(path for path in raw if origin and "processed" not in path.relative_to(origin).parts)
-    stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in raw]
-    key = digest(source.__module__, name, {key: repr(value) for key, value in options.items()}, stamps)
-    folder = cache_folder() / "pyg" / f"{source.__name__}-{key}"
-    root, finished = folder / "root", folder / "finished"
-    with locked(folder):
-        if not finished.exists():
-            shutil.rmtree(root, ignore_errors=True)
-            root.mkdir()
-            if origin:
-                _link_files(raw, origin, root)
-        try:
-            loaded = _call(source, options, root=str(root), name=name)
-        except OSError as error:
-            raise HoplabError(
-                f"{source.__name__} could not get its files ({error}). Check the network, or put them in "
-                f"$HOPLAB_DATA/{source.__name__}, laid out as that class expects its root."
-            ) from None
-        dataset = as_dataset(loaded, kind=kind)
-        finished.touch()
-        return dataset
-
-
-def _link_files(paths: list[Path], origin: Path, destination: Path) -> None:
-    for path in paths:
-        link = destination / path.relative_to(origin)
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(path.resolve())
+    """A root that the user chose is theirs, so a stale copy there is not overwritten."""
+    loaded = _call(source, options, name=name)
+    if not (stale := find_stale(loaded)):
+        return as_dataset(loaded, kind=kind)
+    folder, file = stale
+    cause = f"{folder} was processed before {file.name} last changed"
+    if "root" not in options:
+        raise HoplabError(
+            f"{cause}. Process it again with force_reload=True or, if it still holds, touch its files."
+        )
+    others = {key: value for key, value in options.items() if key != "root"}
+    loaded = _call_in_cache(source, name, others, Path(options["root"]).expanduser())
+    return as_dataset(loaded, kind=kind).noting(f"{cause}, so a new copy in the cache is used.")
 
 
 def given_in_python(**options: Any) -> Dataset:

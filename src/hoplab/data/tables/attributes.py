@@ -101,9 +101,10 @@ def _fit(
     reading: Reading, table: Table, positions: Sequence[int], are_asked_for: bool, categories: Sequence[int]
 ) -> Encoded:
     encoded: Encoded = []
-    for position in positions:
-        table.find([table.names[position]])  # new files are matched by name, so it must be the only one
-        fitted = fit_column(reading.column(table, position), are_asked_for, position in categories)
+    for column in reading.columns(table, positions):
+        position = column.position
+        table.find([column.name])  # new files are matched by name, so it must be the only one
+        fitted = fit_column(column, are_asked_for, position in categories)
         if isinstance(fitted, str):
             reading.describe(table, [position], f"left out ({fitted})")
         else:
@@ -114,19 +115,20 @@ def _fit(
 
 def _encode(reading: Reading, table: Table, part: str) -> Encoded:
     assert reading.fitted is not None
-    encoded: Encoded = []
-    for encoder in map(from_plain, reading.fitted[part]):
-        position = table.find([encoder.name])
-        if position is None:
+    encoders, positions = [from_plain(stored) for stored in reading.fitted[part]], []
+    for encoder in encoders:
+        if (position := table.find([encoder.name])) is None:
             raise HoplabError(
                 f"The run was trained on the column {encoder.name!r}, which is not in {table.title}. "
                 f"Give data.{part} with the columns that it had in training."
             )
-        column = reading.column(table, position)
+        positions.append(position)
+    encoded: Encoded = []
+    for encoder, column in zip(encoders, reading.columns(table, positions), strict=True):
         block = encoder.encode(column)
         if kind_of(encoder) == "categories" and (new := ((column.text != "") & (block.sum(1) == 0)).sum()):
             reading.notes.append(f"{column.title} has a rare or new value in {counted(new, 'row')}.")
-        reading.describe(table, [position], f"features ({kind_of(encoder)})")
+        reading.describe(table, [column.position], f"features ({kind_of(encoder)})")
         encoded.append((encoder, block))
     return encoded
 

@@ -35,9 +35,9 @@ def read_labels(reading: Reading, table: Table, fallback: Sequence[int] = ()) ->
             )
     elif reading.options.label is None:
         positions = _usual_label(reading, table) or list(fallback)
-    if taken := [position for position in positions if position not in reading.free_columns(table)]:
+    if taken := sorted(set(positions) - set(reading.free_columns(table))):
         raise HoplabError(f"Column {table.names[taken[0]]!r} cannot be the label as well. Mend data.label.")
-    columns = [reading.column(table, position) for position in positions]
+    columns = list(reading.columns(table, positions))
     if not reading.fitted:
         is_regression = any(map(_holds_amounts, columns))
         classes = {column.name: [] if is_regression else _find_classes(reading, column) for column in columns}

@@ -89,7 +89,7 @@ def read_matrix(
 
 def _read_numbers(reading: Reading, path: Path) -> np.ndarray:
     table = reading.read(path)
-    columns = [reading.column(table, position) for position in range(len(table.names))]
+    columns = list(reading.columns(table, range(len(table.names))))
     if ids := [column.name for column in columns if is_id_name(column.name)]:
         raise HoplabError(f"{path} has ids in {ids[0]!r}, so it is a table of nodes. Give it as data.nodes.")
     return np.hstack([cast(np.ndarray, column.numbers(required=True)) for column in columns])

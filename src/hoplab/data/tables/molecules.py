@@ -10,6 +10,7 @@ from torch import Tensor
 
 from hoplab.console import counted
 from hoplab.data.dataset import pack_ids
+from hoplab.data.tables.cells import Column
 from hoplab.data.tables.column_encoders import is_id_name
 from hoplab.data.tables.label_columns import read_labels, read_split
 from hoplab.data.tables.reading import Reading
@@ -80,7 +81,8 @@ def read_molecules(reading: Reading, table: Table) -> dict[str, Any]:
     if ids != position:
         reading.assign(table, ids, "id")
     split = read_split(reading, table)
-    flags = [n for n in reading.free_columns(table) if _is_flag(reading, table, n)]
+    free = reading.free_columns(table)
+    flags = [n for n, column in zip(free, reading.columns(table, free), strict=True) if _is_flag(column)]
     fields |= read_labels(reading, table, [n for n in flags if n not in reading.selected(table, "ignore")])
     if reading.wants_labels and "y" not in fields:
         raise HoplabError(
@@ -93,8 +95,8 @@ def read_molecules(reading: Reading, table: Table) -> dict[str, Any]:
     return fields | {"public_splits": split, "packed_ids": pack_ids(table.text(ids).tolist())}
 
 
-def _is_flag(reading: Reading, table: Table, position: int) -> bool:
-    values = {value.casefold().removesuffix(".0") for value in reading.column(table, position).distinct[1]}
+def _is_flag(column: Column) -> bool:
+    values = {value.casefold().removesuffix(".0") for value in column.distinct[1]}
     return values - {"", "na"} in ({"0", "1"}, {"false", "true"})
 
 

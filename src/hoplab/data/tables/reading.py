@@ -1,6 +1,6 @@
 """One reading of a user's data: which column plays which role, and what to tell the user about it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -55,6 +55,10 @@ class Reading:
 
     def column(self, table: Table, position: int) -> Column:
         return Column(table, position, self.options)
+
+    def columns(self, table: Table, positions: Sequence[int]) -> Iterator[Column]:
+        """Many columns, in a time that grows with their number alone."""
+        return (self.column(part, position) for part, position in table.each(positions))
 
     def named(self, table: Table, role: str) -> int | None:
         """The column that the user names for `role`, or else the one that had it in training."""

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 import duckdb
@@ -35,6 +35,8 @@ Database = duckdb.DuckDBPyConnection
 MAX_COLUMNS = 20_000
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _SHOWN_COLUMNS = 15
+# Any query takes DuckDB time for each column of its table, and its optimizer for each pair of them.
+_NARROW = 200
 _TOTAL = "(?i)(grand )?totals?:?"
 # Characters that no table holds, for settings that DuckDB cannot switch off.
 _NO_SEPARATOR, _NO_NULL = "\x1f", "\x1e"
@@ -89,6 +91,17 @@ class Table:
     def text(self, column: int) -> np.ndarray:
         """The column's cells, with "" for blanks."""
         return self.array(f"coalesce(c{column}, '')")
+
+    def each(self, columns: Sequence[int]) -> Iterator[tuple["Table", int]]:
+        """Each column, in a table that is quick to ask about it."""
+        if len(self.header) <= _NARROW:
+            yield from ((self, column) for column in columns)
+            return
+        for start in range(0, len(columns), _NARROW):
+            group = columns[start : start + _NARROW]
+            listed = ", ".join(f"c{column}" for column in set(group))
+            part = replace(self, sql=_create(self.db, f"SELECT {listed} FROM {self.sql}"))
+            yield from ((part, column) for column in group)
 
     def find(self, names: Sequence[str]) -> int | None:
         """The column with the first of these names that any has."""
@@ -151,7 +164,12 @@ def make_table(db: Database, title: str, columns: Mapping[str, Any]) -> Table:
         }
     )
     db.register("given", frame)
-    return Table(db, _create(db, f"SELECT {_cleaned(len(columns))} FROM given"), title, list(columns))
+    return Table(
+        db,
+        _create(db, f"SELECT {_cleaned(len(columns))} FROM given", width=len(columns)),
+        title,
+        list(columns),
+    )
 
 
 def read_table(db: Database, name: str | Path, known: Collection[str], has_header: bool | None) -> Table:
@@ -164,6 +182,10 @@ def read_table(db: Database, name: str | Path, known: Collection[str], has_heade
             table = _read_text(db, path, find_layout(path, known, has_header))
     except duckdb.Error as error:
         cause = re.split(r"Possible (?:fixes|Solution)|\n\n|LINE 1", str(error).partition("Error: ")[2])[0]
+        if re.search("No space left|quota exceeded|File too large", cause):
+            raise HoplabError(
+                f"There is no room in {gettempdir()} to read {path}. Free some, or set TMPDIR."
+            ) from None
         if "state machine" in cause:
             cause = "it mixes kinds of line ends, or has a stray quote."
         raise HoplabError(f"Cannot read {path}: {' '.join(cause.split())[:300]} Mend the file.") from None
@@ -194,7 +216,7 @@ def _read_parquet(db: Database, path: Path) -> Table:
     _check_width(path, len(header))
     columns = ", ".join(f"c{n}" for n in range(len(header)))
     query = f"SELECT {_cleaned(len(header))} FROM {source} AS t({columns})"
-    return Table(db, _create(db, query, location), str(path), header)
+    return Table(db, _create(db, query, location, len(header)), str(path), header)
 
 
 def _read_text(db: Database, path: Path, layout: Layout) -> Table:
@@ -227,13 +249,15 @@ def _read_text(db: Database, path: Path, layout: Layout) -> Table:
             FROM {rows} WHERE NOT regexp_matches(c0, '{COMMENT}')
         ) WHERE coalesce({", ".join(cells[:-1])}) IS NOT NULL AND ({header_again}) IS NOT TRUE"""
     header = layout.header or [""] * width
-    table = Table(db, _create(db, query, settings), str(path), header, layout.separator, layout.titles)
+    table = Table(db, _create(db, query, settings, width), str(path), header, layout.separator, layout.titles)
     if ragged := table.value("ragged", "ragged IS NOT NULL"):
         raise HoplabError(
             f"{path} has {width} columns, but the row {ragged.replace(_NO_SEPARATOR, ' ')!r} does not. "
             "Mend or remove that row, and put quotes around text that holds the separator."
         )
-    while width > 1 and not header[width - 1] and not table.value(f"count(c{width - 1})"):
+    for part, column in table.each(range(width - 1, 0, -1)):
+        if header[column] or part.value(f"count(c{column})"):
+            break
         width -= 1
     return replace(table, header=header[:width])
 
@@ -255,7 +279,11 @@ def _literal(path: Path) -> str:
     return glob.escape(str(path.resolve()))
 
 
-def _create(db: Database, query: str, parameters: object = None) -> str:
+def _create(db: Database, query: str, parameters: object = None, width: int = 0) -> str:
     name = f"t{uuid.uuid4().hex}"
-    db.execute(f"CREATE TABLE {name} AS {query}", parameters).fetchall()
+    db.execute(f"PRAGMA {'disable' if width > _NARROW else 'enable'}_optimizer")
+    try:
+        db.execute(f"CREATE TABLE {name} AS {query}", parameters).fetchall()
+    finally:
+        db.execute("PRAGMA enable_optimizer")
     return name

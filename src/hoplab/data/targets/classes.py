@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from hoplab.data.metrics import confusion_matrix, confusion_scores, mean_over_columns, ranking_scores
-from hoplab.data.targets.target import UNLABELLED, Target
+from hoplab.data.metrics import class_scores, confusion_matrix, mean_over_columns, ranking_scores
+from hoplab.data.targets.target import UNLABELLED, Target, constant_columns
 from hoplab.errors import HoplabError, unknown
 from hoplab.metric_info import FRACTION, MetricInfo
 
@@ -48,7 +48,8 @@ class ClassTarget(Target):
             for classes, counts in zip(self.columns.values(), self._counts(y), strict=True)
         )
         counts = self._counts(y[train]) if class_weight else []
-        return replace(self, positives=positives, weights=tuple(_weights(n, class_weight) for n in counts))
+        weights = tuple(_weights(n, class_weight) for n in counts)
+        return replace(self, constant=constant_columns(y), positives=positives, weights=weights)
 
     def summed_loss(self, outputs: Tensor, y: Tensor) -> Tensor:
         weights: list[Any] = [weight.to(outputs) for weight in self.weights] or [None] * len(self.columns)
@@ -64,14 +65,14 @@ class ClassTarget(Target):
         columns = zip(self.by_column(outputs), y.T, y.T != UNLABELLED, self.positives, strict=True)
         return mean_over_columns(
             [
-                _column_scores(logits[rows], labels[rows], n)
-                for logits, labels, rows, n in columns
-                if rows.any()
+                _column_scores(logits[rows], labels[rows], positive)
+                for n, (logits, labels, rows, positive) in enumerate(columns)
+                if rows.any() and n not in self.constant
             ]
         )
 
     def confusion(self, outputs: Tensor, y: Tensor) -> Tensor | None:
-        return confusion_matrix(outputs, y) if y.dim() == 1 else None
+        return confusion_matrix(outputs.argmax(1), y, self.width) if y.dim() == 1 else None
 
     def by_column(self, outputs: Tensor) -> list[Tensor]:
         return list(outputs.split(self.class_counts, dim=-1))
@@ -121,7 +122,8 @@ def _weights(counts: Tensor, given: Any) -> Tensor:
 
 
 def _column_scores(logits: Tensor, y: Tensor, positive: int | None) -> dict[str, float]:
-    scores = confusion_scores(confusion_matrix(logits, y))
+    predicted, true = torch.stack([logits.argmax(1), y]).cpu().numpy()
+    scores = class_scores(predicted, true, logits.shape[1])
     if positive is None:
         return scores
     return scores | ranking_scores(log_odds(logits.double(), positive), (y == positive).long())

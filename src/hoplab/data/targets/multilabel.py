@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from hoplab.data.metrics import f1_score, mean_over_columns, ranking_scores
-from hoplab.data.targets.target import UNLABELLED, Target
+from hoplab.data.targets.target import UNLABELLED, Target, constant_columns
 from hoplab.errors import HoplabError
 from hoplab.metric_info import FRACTION, MetricInfo
 
@@ -27,15 +27,16 @@ class MultiLabelTarget(Target):
     def fit(self, y: Tensor, train: Tensor, positive: Any, class_weight: Any) -> Self:
         if positive is not None:
             raise HoplabError("task.positive chooses among classes. Leave it out, or set task.target=class.")
+        fitted = replace(self, constant=constant_columns(y))
         if class_weight == "balanced":
             lacking, having = ((y[train] == label).sum(0).clamp(min=1) for label in (0, 1))
-            return replace(self, weights=lacking / having)
+            return replace(fitted, weights=lacking / having)
         if class_weight and len(class_weight) != self.width:
             raise HoplabError(
                 f"task.class_weight has {len(class_weight)} entries, and there are {self.width} labels. "
                 "Give one for each, or write balanced."
             )
-        return replace(self, weights=torch.tensor(class_weight).float()) if class_weight else self
+        return replace(fitted, weights=torch.tensor(class_weight).float()) if class_weight else fitted
 
     def encode(self, y: Tensor) -> Tensor:
         return y.float().masked_fill(y == UNLABELLED, torch.nan)
@@ -49,6 +50,7 @@ class MultiLabelTarget(Target):
 
     def scores(self, outputs: Tensor, y: Tensor) -> dict[str, float]:
         known, columns = ~y.isnan(), []
+        known[:, list(self.constant)] = False
         for logits, labels, rows in zip(outputs.T, y.T, known.T, strict=True):
             if rows.any():
                 predicted, true = logits[rows] > 0, labels[rows] == 1

@@ -1,6 +1,7 @@
 """What every kind of target provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -17,6 +18,18 @@ def is_known(y: Tensor) -> Tensor:
     return ~y.isnan() if y.is_floating_point() else y != UNLABELLED
 
 
+def single_valued(y: Tensor) -> tuple[int, ...]:
+    """The columns whose known labels are all the same."""
+    columns = (column[is_known(column)] for column in y.reshape(len(y), -1).T)
+    return tuple(n for n, known in enumerate(columns) if not len(known) or known.min() == known.max())
+
+
+def constant_columns(y: Tensor) -> tuple[int, ...]:
+    """The label columns with one class, if others have more."""
+    columns = single_valued(y)
+    return columns if len(columns) < y[0].numel() else ()
+
+
 @dataclass(frozen=True, eq=False)
 class Target(ABC):
     """The meaning of a data set's `y`: the width of a model's output, the loss, metrics and predictions.
@@ -26,6 +39,7 @@ class Target(ABC):
 
     kind: ClassVar[str]
     columns: dict[str, list[str]]  # the classes of each column, or none for numbers
+    constant: tuple[int, ...] = ()  # columns with one class in all the data, which any model gets right
 
     @property
     def width(self) -> int:
@@ -68,6 +82,18 @@ class Target(ABC):
     def scores(self, outputs: Tensor, y: Tensor) -> dict[str, float]:
         """Each metric's mean over the columns, each on the items that have that label."""
 
+    def undefined_metrics(self, y: Tensor) -> list[str]:
+        """For items with the labels `y`, what is left out and why, as phrases."""
+        names, phrases = list(self.columns), []
+        alike = [n for n in single_valued(y) if n not in self.constant]
+        lost = [name for name in ("auroc", "ap", "r2") if name in self.metrics]
+        if self.constant:
+            phrases.append(f"all metrics of {_listed(names, self.constant)}, with one class in all the data")
+        if alike and lost:
+            where = f" of {_listed(names, alike)}" if len(names) > 1 else ""
+            phrases.append(f"{' and '.join(lost)}{where}, as its items all have one value")
+        return phrases
+
     def confusion(self, outputs: Tensor, y: Tensor) -> Tensor | None:
         return None
 
@@ -99,3 +125,8 @@ class Target(ABC):
                 labels = y.reshape(len(y), -1)[:, n].numpy()
                 table[f"label{suffix}"] = names[labels] if classes else labels
         return table
+
+
+def _listed(names: Sequence[str], chosen: Sequence[int]) -> str:
+    shown = ", ".join(repr(names[n][:60]) for n in chosen[:5])
+    return f"{shown} and {len(chosen) - 5:,} more" if len(chosen) > 5 else shown

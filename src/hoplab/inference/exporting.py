@@ -1,0 +1,81 @@
+"""A copy of a run that predicts on new data, and holds none of the rows that it was trained on."""
+
+import copy
+import shutil
+import uuid
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from hoplab.checksums import checksums_of
+from hoplab.config.user_code import SCRIPT, fingerprints_of
+from hoplab.errors import HoplabError
+from hoplab.inference.applied import Applied
+from hoplab.inference.stand_in import NODES, fitted_on, stand_in_for, task_on_stand_in
+from hoplab.run_files import BEST_CHECKPOINT, HISTORY_FILE, run_around
+from hoplab.runs.integrity import require_unchanged
+from hoplab.runs.sharing import without_paths
+from hoplab.training.checkpoints import load_weights, write_checkpoint
+from hoplab.training.provenance import code_to_predict, validation_loss
+from hoplab.training.run_folder import store_code, store_data
+from hoplab.training.seeding import seed_globally
+
+
+def export(run: Applied, folder: Path) -> None:
+    check_export_folder(folder)
+    if run.record.is_export:
+        raise HoplabError(f"{run.folder} is an export already. Copy the folder.")
+    scratch = folder.resolve().with_name(f".{folder.resolve().name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        scratch.mkdir(parents=True)
+        _write(run, scratch)
+        scratch.replace(folder.resolve())
+    except OSError as error:
+        raise HoplabError(f"Cannot write {folder} ({error.strerror}). Give another folder with -o.") from None
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def check_export_folder(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise HoplabError(f"{folder} exists already. Give a new or empty folder with -o.")
+    if run := run_around(folder.resolve()):
+        raise HoplabError(f"{folder} is within the run {run}. Give another folder with -o.")
+
+
+def _write(run: Applied, folder: Path) -> None:
+    record = without_paths(run.record, run.folder)
+    checkpoint = {"epoch": record.best_epoch, "state_dict": run.weights, "config": record.config}
+    if not run.training.source.is_shipped:
+        checkpoint["stand_in"] = _store_stand_in(run, folder)
+    write_checkpoint(folder / BEST_CHECKPOINT, checkpoint)
+    # The code that read the data may hold some, and so may the script that gave the model.
+    code = code_to_predict(run.config, run.task, run.model)
+    store_code({name: source for name, source in code.items() if name != SCRIPT}, folder)
+    if (run.folder / HISTORY_FILE).exists():
+        require_unchanged(run.folder, run.record, HISTORY_FILE)
+        shutil.copyfile(run.folder / HISTORY_FILE, folder / HISTORY_FILE)
+    files = checksums_of(folder, filter(Path.is_file, folder.rglob("*")))
+    private: dict[str, Any] = dict.fromkeys(["git", "wandb", "slurm_job", "error"])
+    replace(record, is_export=True, files=files, code=fingerprints_of(code), **private).write(folder)
+
+
+def _store_stand_in(run: Applied, folder: Path) -> dict[str, Any]:
+    """Returns what the checkpoint needs beside it, with a loss by which changed code shows."""
+    fitted = fitted_on(run.training)
+    for num_nodes in (NODES, run.training.source.num_nodes):  # a model may have a weight for each node
+        seed_globally(0)
+        stand_in = stand_in_for(run.training, num_nodes)
+        task = task_on_stand_in(run.config, stand_in, fitted, copy.deepcopy(run.model))
+        shapes = {name: weight.shape for name, weight in task.state_dict().items() if torch.is_tensor(weight)}
+        if all(run.weights[name].shape == shape for name, shape in shapes.items() if name in run.weights):
+            load_weights(task, run.weights, run.folder)
+            store_data(stand_in, folder)
+            return fitted | {"loss": validation_loss(task)}
+        if run.training.source.is_collection:
+            break
+    raise HoplabError(
+        "The model's shape follows from the rows of its data, so it cannot be built without them."
+    )
