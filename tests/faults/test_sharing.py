@@ -114,6 +114,14 @@ def test_a_report_holds_no_path_of_the_machine(train, tables, tmp_path):
     assert tmp_path.name not in page and tmp_path.parent.name not in page
 
 
+def test_an_explanation_holds_no_path_of_the_machine(train, tables, tmp_path):
+    np.save(tmp_path / "vectors.npy", np.random.default_rng(0).random((90, 3)))
+    run = train(*tables(), f"data.features=[{tmp_path / 'vectors.npy'}]")
+    assert command("explain", run.folder, "--node=node01", "-o", tmp_path / "page.html") == 0
+    page = (tmp_path / "page.html").read_text()
+    assert "vectors.npy" in page and tmp_path.name not in page
+
+
 @given(st.lists(st.text("abc .-_é", min_size=1, max_size=5), min_size=1, max_size=3), st.sampled_from("= '["))
 def test_a_path_keeps_only_its_last_part(names, before):
     path = Path("/secret", *(f"x{name}secret" for name in names), "file.csv")

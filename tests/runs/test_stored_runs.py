@@ -52,7 +52,13 @@ def test_a_stored_run_trains_further_as_it_would_have(out, name):
 
 
 def test_stored_runs_are_listed_and_share_a_board_with_new_ones(out, train):
-    assert len(hoplab.load_runs(out)) == len(NAMES)
+    assert len(hoplab.load_runs(out)) == len(NAMES) + 1  # with the export
     train("model=sage")
     (board,) = (board for board in compare(collect([out])).boards if board.title.startswith("digits"))
     assert len(board.rows) == 2
+
+
+def test_a_stored_export_predicts_as_its_run(out):
+    files = {key: out / f"{key}.csv" for key in ("edges", "nodes")}
+    exported, run = (hoplab.load(out / name) for name in ("export-2", "format-2-checksums"))
+    assert exported.predict(**files).equals(run.predict(**files))

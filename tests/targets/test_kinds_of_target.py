@@ -88,7 +88,9 @@ def test_regression_equals_scikit_learn_in_the_users_units(generator):
         "mae": metrics.mean_absolute_error,
         "r2": metrics.r2_score,
     }
-    expected = {name: np.mean([score(*pair) for pair in pairs]) for name, score in references.items()}
+    expected = {
+        name: np.mean([score(a.numpy(), b.numpy()) for a, b in pairs]) for name, score in references.items()
+    }
     assert target.scores(outputs, target.encode(y)) == pytest.approx(expected, rel=1e-5)
     squares = sum((((a - b) / scale[n]) ** 2).sum() for n, (a, b) in enumerate(pairs)) / 2
     assert target.summed_loss(outputs, target.encode(y)).item() == pytest.approx(squares.item(), rel=1e-5)

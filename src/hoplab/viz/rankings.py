@@ -1,6 +1,7 @@
 """An explanation in words and short lists, for the terminal, the page and the figure."""
 
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from hoplab.inference.explanations import Explanation
 from hoplab.viz.neighbourhood import edge_names
@@ -38,9 +39,11 @@ def meaning(found: Explanation) -> str:
 def rankings(found: Explanation, top: int) -> list[Ranking]:
     """Edges, features and, if there is any, the last layer's attention. Empty ones are left out."""
     edges, features, attention = found.edges.head(top), found.features.head(top), found.attention
+    # A matrix's features are named after its file, and the page may be sent to others.
+    names = [PurePath(name).name if PurePath(name).is_absolute() else name for name in features["feature"]]
     lists = [
         Ranking("Edges", len(found.edges), edge_names(edges, found.is_undirected), list(edges["importance"])),
-        Ranking("Features", len(found.features), list(features["feature"]), list(features["importance"])),
+        Ranking("Features", len(found.features), names, list(features["importance"])),
     ]
     if len(attention):
         layer = attention["layer"].max()
