@@ -26,6 +26,11 @@ os.environ.update(
     OMP_NUM_THREADS="1",
     **{f"WANDB_{kind}_DIR": f"{_HOME.name}/wandb-{kind}" for kind in ("CONFIG", "CACHE", "DATA")},
 )
+# Kernels take seconds to compile, so the workers share those of the first process.
+_KERNELS = Path(os.environ.setdefault("HOPLAB_TEST_KERNELS", f"{_HOME.name}/kernels"))
+for folder in (_KERNELS, Path(os.environ["HOPLAB_CACHE"])):
+    folder.mkdir(exist_ok=True)
+Path(os.environ["HOPLAB_CACHE"], "kernels").symlink_to(_KERNELS)
 
 settings.register_profile(
     "seeded",

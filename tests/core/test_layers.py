@@ -1,5 +1,3 @@
-from unittest.mock import patch
-
 import pytest
 import scipy.sparse
 import torch
@@ -12,6 +10,7 @@ from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 from hoplab.data.datasets.generated import communities
 from hoplab.models import GAT, GCN, SAGE
 from hoplab.ops import SparseMatrix
+from hoplab.ops.kernels import definitions_only
 
 PAIRS = {
     "gcn narrowing": (GCN, GCNConv, 3, {}),
@@ -61,8 +60,8 @@ def test_outputs_and_gradients_equal_pygs(name, device, graph, sparse):
 
 @pytest.mark.parametrize("device", DEVICES)
 @given(graph=graphs())
-def test_heads_taken_one_at_a_time_equal_pygs(device, graph):
-    with patch("hoplab.ops.product._MAX_STACKED_ENTRIES", 0):
+def test_the_definition_of_attention_equals_pygs(device, graph):
+    with definitions_only():
         assert_same(*twins("gat concatenated"), graph, graph.edge_index, device=device)
 
 

@@ -7,42 +7,32 @@ from hypothesis import strategies as st
 
 from hoplab.ops import (
     SparseMatrix,
+    activate,
     as_features,
     compact,
     dropout,
-    elu_dropout_,
     linear,
     pair_dot,
-    recurring_shapes,
-    relu_dropout_,
     to_dense,
 )
 
 
-@pytest.mark.parametrize("rows", [500, 2000])  # masks of these two sizes are drawn in different ways
 @pytest.mark.parametrize("rate", [0.003, 0.01, 0.1, 0.3, 0.5, 0.6, 0.75, 0.95])
-def test_dropout_keeps_the_rate_and_the_mean(rate, rows):
+def test_dropout_keeps_the_rate_and_the_mean(rate):
+    rows = 1000
     torch.manual_seed(0)
     deviation = (rate * (1 - rate) / (rows * 1000)) ** 0.5
-    for out in (dropout(torch.ones(rows, 1000), rate), relu_dropout_(torch.ones(rows, 1000), rate)):
+    for out in (
+        dropout(torch.ones(rows, 1000), rate),
+        activate(torch.ones(rows, 1000), torch.nn.ReLU(), rate),
+    ):
         dropped = (out == 0).double()
         assert dropped.mean().item() == pytest.approx(rate, abs=4 * deviation)
         assert out.max().item() == pytest.approx(1 / (1 - rate), rel=1e-3)
-        # Neighbouring values are cut from one random word, and must still be independent.
-        assert abs(torch.corrcoef(dropped.view(-1, 2).T)[0, 1]) < 0.01
-
-
-@pytest.mark.parametrize("rows", [50, 200_000])
-@pytest.mark.parametrize(
-    ("fused", "activation"), [(relu_dropout_, torch.relu), (elu_dropout_, torch.nn.functional.elu)]
-)
-def test_fused_dropout_equals_its_two_steps(fused, activation, rows):
-    x, direction, results = torch.randn(rows, 7, requires_grad=True), torch.randn(rows, 7), []
-    for function in (lambda: fused(x * 1, 0.3), lambda: dropout(activation(x), 0.3)):
-        torch.manual_seed(0)
-        out = function()
-        results.append((out, torch.autograd.grad(out, x, direction)))
-    torch.testing.assert_close(*results)
+        # A mask is a hash of the position, and must still be independent of its neighbours and of the next.
+        others = [dropped.view(-1).roll(step) for step in (1, 2, 16, 64, 1000, 2**16)]
+        others.append((dropout(torch.ones(rows * 1000), rate) == 0).double())
+        assert torch.corrcoef(torch.stack([dropped.view(-1), *others]))[0, 1:].abs().max() < 0.005
 
 
 def test_dropout_of_sparse_features_touches_only_stored_values():
@@ -81,7 +71,6 @@ def test_row_selection_equals_scipys(rows, seed):
 @pytest.mark.parametrize(
     ("rows", "sizes", "bias"), [(32_768, (64, 64), True), (15_001, (131, 70), False), (9_001, (64, 64), True)]
 )
-@recurring_shapes()
 def test_linear_equals_torchs_in_double_precision(rows, sizes, bias):
     inputs = [torch.randn(rows, sizes[0]), torch.randn(sizes).T, *[torch.randn(sizes[1])] * bias]
     direction, results = torch.randn(rows, sizes[1]), []

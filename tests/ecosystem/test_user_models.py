@@ -18,7 +18,7 @@ import hoplab
 from hoplab.data.loaders.loader import Sampling
 from hoplab.errors import HoplabError
 from hoplab.models import GAT, GCN, SAGE, GATv2
-from hoplab.ops import dense, elu_dropout_, pair_dot, relu_dropout_
+from hoplab.ops import activate, dense, pair_dot
 from hoplab.training.assemble import build_model_spec
 
 NET = "model._target_=user_models.Net"
@@ -232,8 +232,8 @@ def test_second_derivatives_equal_pygs(ours, theirs, options, graph):
     "operator",
     [
         lambda x: pair_dot(x, torch.tensor([[0, 1, 1, 3], [2, 3, 3, 0]])),
-        lambda x: (torch.manual_seed(0), elu_dropout_(x.clone(), 0.5))[1],
-        lambda x: (torch.manual_seed(0), relu_dropout_(x.clone(), 0.5).square())[1],
+        lambda x: (torch.manual_seed(0), activate(x, torch.nn.ELU(), 0.5))[1],
+        lambda x: (torch.manual_seed(0), activate(x, torch.nn.ReLU(), 0.5).square())[1],
     ],
 )
 def test_second_derivatives_of_the_other_operators(operator):

@@ -149,7 +149,7 @@ def test_runs_share_one_copy_of_the_data(papers, train_on):
         {"model": {"stack": "planted.Stack"}},
         {"model": {"_target_": "torch_geometric.nn.Sequential"}},
         {"model": {"act": "${oc.create:{_target_:planted.f}}"}},
-        {"task": {"_target_": "hoplab.tasks.task.nullcontext"}},
+        {"task": {"_target_": "hoplab.tasks.task.dataclass"}},
         {"data": {"transform": [{"_target_": "planted.f"}]}},
         {"data": {"_target_": "planted.f"}},
     ],

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from draws import earlier_draws
 from runs_on_disk import history
 
 import hoplab
@@ -41,6 +42,7 @@ def test_a_stored_run_predicts_and_embeds_as_it_did(out, name):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@earlier_draws()
 def test_a_stored_run_trains_further_as_it_would_have(out, name):
     further = hoplab.train(f"resume={out / name}", "trainer.max_epochs=6")
     further = hoplab.train(f"resume={further.folder}", "trainer.max_epochs=7")

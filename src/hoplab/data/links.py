@@ -11,6 +11,7 @@ from hoplab.data.selection import select_edges
 from hoplab.data.splits import DEFAULT_FOLDS, Split, SplitPlan, cut
 from hoplab.errors import HoplabError
 from hoplab.hashing import digest
+from hoplab.ops.pairs import count_free_before
 
 DEFAULT_FRACTIONS = (0.85, 0.05, 0.10)
 
@@ -25,6 +26,10 @@ class NegativeSampler:
     @property
     def num_free(self) -> int:
         return self.num_nodes * (self.num_nodes - 1) // 2 - len(self.taken)
+
+    def free_before(self) -> Tensor:
+        """What `free_pairs` needs, to draw the negatives of training."""
+        return count_free_before(to_pairs(self.taken, self.num_nodes))
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Keys of `count` pairs, which may repeat."""

@@ -9,8 +9,8 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.utils import to_torch_csr_tensor
 
 from hoplab.data.dataset import LABEL_KEYS, MASK_KEYS, Dataset, Slices
-from hoplab.ops import as_features
-from hoplab.ops.csr import host, join_ranges
+from hoplab.ops import Ranges, as_features
+from hoplab.ops.ranges import host
 
 
 def edge_keys(data: Data) -> list[str]:
@@ -109,9 +109,8 @@ def _bounds(owners: Tensor, count: int) -> Tensor:
 
 
 def _join(ptr: Tensor, graphs: Tensor) -> tuple[Tensor, Tensor]:
-    bounds, chosen = host(ptr), host(graphs)
-    new_ptr, index = join_ranges(bounds[chosen], bounds[chosen + 1])
-    return torch.from_numpy(new_ptr).long(), torch.from_numpy(index).long()
+    ranges = Ranges.of_rows(host(ptr), host(graphs))
+    return ranges.ptr.long(), ranges.index.long()
 
 
 def _rows(value: Tensor, index: Tensor) -> Tensor:

@@ -20,13 +20,13 @@ from hoplab.data.transforms import apply_transforms
 from hoplab.errors import HoplabError
 from hoplab.inference.new_data import with_trained_features
 from hoplab.models.decoders import CosineDecoder, DotDecoder
-from hoplab.ops import linear
+from hoplab.ops import SparseMatrix
+from hoplab.ops.top import top_products, top_scores
 from hoplab.tasks import LinkTask
 
 MAX_COMPARISONS = 10**11
 MAX_ROWS = 10**8
 _VALUES_PER_BLOCK = 2**24
-_GROUP = 128
 
 
 def find_pairs(datamodule: DataModule, given: str | Path | Sequence[tuple[Any, Any]]) -> Tensor:
@@ -57,43 +57,25 @@ def top_neighbours(task: LinkTask, top: int, nodes: Tensor | None) -> pd.DataFra
         raise HoplabError(
             f"At most {most:,} nodes of this graph can be ranked at once. Choose some with --ids."
         )
-    linked = _known_links(task.datamodule)
-    # A cosine's learned scale is positive, so it keeps the order.
-    points = F.normalize(z, dim=1) if isinstance(task.decoder, CosineDecoder) else z
-    found = torch.empty(len(nodes), top, dtype=torch.long)
-    size = 2 ** max(
-        0, (_VALUES_PER_BLOCK // effort).bit_length() - 1
-    )  # a power of two fills vector registers
-    for block, out in zip(nodes.split(size), found.split(size), strict=True):
-        if is_product:
-            scores = linear(points, points[block])
-        else:
-            scores = task.decoder(z, torch.cartesian_prod(torch.arange(len(z)), block).T).view(-1, len(block))
-        scores.T[linked[block.numpy()].nonzero()] = -torch.inf
-        values, rows = highest_per_column(scores, top)
-        out.copy_(rows.masked_fill(values == -torch.inf, -1).T)
+    linked = SparseMatrix.from_scipy(_known_links(task.datamodule))[nodes].pattern
+
+    def score(block: Tensor) -> Tensor:
+        pairs = torch.cartesian_prod(nodes[block], torch.arange(len(z))).T
+        return task.decoder(z, pairs).view(len(block), -1)
+
+    if is_product:
+        # A cosine's learned scale is positive, so it keeps the order.
+        points = F.normalize(z, dim=1) if isinstance(task.decoder, CosineDecoder) else z
+        found = top_products(points[nodes], points, linked, top)
+    else:
+        found = top_scores(score, effort, linked, top)
     row, rank = (found >= 0).nonzero().T
     pairs = torch.stack([nodes[row], found[row, rank]])
-    logits = torch.cat(
-        [task.decoder(z, part) for part in pairs.split(_VALUES_PER_BLOCK // z.shape[1], dim=1)]
-    )
+    size = MAX_ROWS if is_product else _VALUES_PER_BLOCK // z.shape[1]
+    logits = torch.cat([task.decoder(z, part) for part in pairs.split(size, dim=1)])
     table = _table(dataset, pairs, logits)
     table.insert(2, "rank", rank.numpy() + 1)
     return table
-
-
-def highest_per_column(scores: Tensor, top: int) -> tuple[Tensor, Tensor]:
-    """`scores.topk(top, dim=0)`. A maximum is far cheaper, and the best lie in the groups with the best."""
-    groups = len(scores) // _GROUP
-    if groups <= 4 * top:
-        return scores.topk(top, dim=0)
-    peaks = scores[: groups * _GROUP].view(groups, _GROUP, -1).amax(1)
-    starts = peaks.topk(top, dim=0).indices * _GROUP
-    members = (starts.unsqueeze(1) + torch.arange(_GROUP).unsqueeze(1)).flatten(0, 1)
-    left_over = torch.arange(groups * _GROUP, len(scores)).unsqueeze(1).expand(-1, scores.shape[1])
-    candidates = torch.cat([members, left_over])
-    values, places = scores.gather(0, candidates).topk(top, dim=0)
-    return values, candidates.gather(0, places)
 
 
 def link_scores_of(task: LinkTask, training: DataModule, knows_training: bool) -> dict[str, dict[str, float]]:

@@ -58,6 +58,11 @@ class Backbone(nn.Module):
         return False
 
     @property
+    def reads_sparse(self) -> bool:
+        """Whether `x` may be a `SparseMatrix` also where the blocks are PyG data."""
+        return False
+
+    @property
     def node_attributes(self) -> list[str]:
         """What an `Adjacency` must carry for the layers."""
         return []

@@ -14,7 +14,7 @@ from hoplab.models.calling import further_arguments
 from hoplab.models.conv.attention import AttentionLayer
 from hoplab.models.layer import Layer, declared, run_layer
 from hoplab.models.projection import Projection
-from hoplab.ops import Adjacency, Features, dropout, elu_dropout_, relu_dropout_, to_dense
+from hoplab.ops import Adjacency, Features, activate, dropout, to_dense
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
@@ -25,7 +25,6 @@ ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "tanh": nn.Tanh,
     "identity": nn.Identity,
 }
-_WITH_DROPOUT: dict[type, Callable[[Tensor, float], Tensor]] = {nn.ReLU: relu_dropout_, nn.ELU: elu_dropout_}
 NORMS: dict[str, Callable[[int], nn.Module]] = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
 JUMPS: dict[str, Callable[[list[Tensor]], Tensor]] = {
     "cat": lambda states: torch.cat(states, dim=1),
@@ -124,11 +123,15 @@ class Encoder(LayerStack):
     def end_in(self, out_channels: int | None) -> None:
         """Add the linear head, unless the hidden state itself is wanted."""
         if out_channels is not None:
-            self.head, self.out_channels = nn.Linear(self.out_channels, out_channels), out_channels
+            self.head, self.out_channels = Projection(self.out_channels, out_channels), out_channels
 
     @cached_property
     def is_plain(self) -> bool:
         return type(self) is Encoder and all(declared(layer, "is_plain") for layer in self.layers)
+
+    @property
+    def reads_sparse(self) -> bool:
+        return type(self) is Encoder
 
     @property
     def skips_unused_sources(self) -> bool:
@@ -160,19 +163,9 @@ class Encoder(LayerStack):
         return state if self.head is None else self.head(state)
 
     def _finish_layer(self, depth: int, x: Features, out: Tensor, block: Any) -> Tensor:
-        if self.norms:
-            out = self.norms[depth](out)
-        elif self.num_hops is None or self.declared_hops:
-            out = out.clone()  # the steps below work in place, and the layer may have saved its output
-        if self.skips:
-            out = out.add_(_of_targets(block, x.to(out.device), self.skips[depth]))
-        return activate(out, self.act, self.dropout if self.training else 0)
-
-
-def activate(state: Tensor, act: nn.Module, rate: float) -> Tensor:
-    """The activation and dropout, in place where they can be."""
-    fused = _WITH_DROPOUT.get(type(act)) if getattr(act, "alpha", 1) == 1 else None
-    return fused(state, rate) if fused else dropout(act(state), rate)
+        skip = _of_targets(block, x.to(out.device), self.skips[depth]) if self.skips else None
+        norm = self.norms[depth] if self.norms else None
+        return activate(out, self.act, self.dropout if self.training else 0, norm, skip)
 
 
 def _of_targets(block: Any, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:

@@ -45,7 +45,7 @@ class Layer(nn.Module):
             adjacency: [targets, sources]. The targets are the first sources.
 
         Returns:
-            [targets, out_channels]. If the layer declares a shortcut, the stack changes it in place.
+            [targets, out_channels].
         """
         raise NotImplementedError
 

@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from hoplab.ops import Adjacency, Features, SparseMatrix, linear
+from hoplab.ops.dense import transposed
 from hoplab.ops.matrix import first_rows as first_rows  # layers import it from here
 
 # A multiply-add in a sparse product takes about this many dense ones.
@@ -29,22 +30,22 @@ class Projection(nn.Linear):
         """
         bias = self.bias if bias is None else bias
 
-        def summed(rows: Tensor) -> Tensor:
-            out = adjacency @ rows
+        def summed(rows: Tensor, bias: Tensor | None = None) -> Tensor:
+            out = adjacency.times(rows, bias)
             return out if own_weight is None else out.addcmul(adjacency.of_targets(rows), own_weight)
 
         if isinstance(x, Tensor) and (x is adjacency.constant_input or self._aggregates_first(adjacency)):
             return self._project(summed(x), bias)
-        return _plus(summed(self._project(x, None)), bias)
+        return summed(self._project(x, None), bias)
 
     def _project(self, x: Features, bias: Tensor | None) -> Tensor:
-        return _plus(x @ self.weight.T, bias) if isinstance(x, SparseMatrix) else linear(x, self.weight, bias)
+        return (
+            x.times(transposed(self.weight), bias)
+            if isinstance(x, SparseMatrix)
+            else linear(x, self.weight, bias)
+        )
 
     def _aggregates_first(self, adjacency: Adjacency) -> bool:
         targets, sources = adjacency.shape
         extra_sparse = adjacency.values.shape[0] * (self.in_features - self.out_features) * _SPARSE_COST
         return extra_sparse <= (sources - targets) * self.in_features * self.out_features
-
-
-def _plus(out: Tensor, bias: Tensor | None) -> Tensor:
-    return out if bias is None else out.add_(bias)

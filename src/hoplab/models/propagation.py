@@ -10,11 +10,11 @@ from hoplab.errors import choose
 from hoplab.models.conv.appnp import APPNP
 from hoplab.models.conv.mlp import MLP
 from hoplab.models.conv.multihop import Hop
-from hoplab.models.encoder import ACTIVATIONS, NORMS, Encoder, LayerStack, activate
+from hoplab.models.encoder import ACTIVATIONS, NORMS, Encoder, LayerStack
 from hoplab.models.factory import LayerFactory
 from hoplab.models.layer import run_layer
 from hoplab.models.projection import Projection
-from hoplab.ops import Adjacency, Features, dropout, to_dense
+from hoplab.ops import Adjacency, Features, activate, dropout, to_dense
 
 
 class _NoEdges(Adjacency):
@@ -119,5 +119,6 @@ class MultiHopEncoder(Propagation):
         state = torch.add(self.bias, total, alpha=1 / self.total_weight)
         if self.is_linear:
             return state
-        state = self.norms[0](state) if self.norms else state
-        return activate(state, self.act, self.dropout if self.training else 0)
+        return activate(
+            state, self.act, self.dropout if self.training else 0, self.norms[0] if self.norms else None
+        )

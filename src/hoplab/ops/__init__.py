@@ -1,19 +1,21 @@
-"""The operators that are tuned for speed. None of them copies a feature vector per edge that it can avoid."""
+"""The operators that are tuned for speed. Each is defined in torch, and may have a kernel for the CPU."""
 
+from hoplab.ops.activation import activate, dropout
 from hoplab.ops.adjacency import Adjacency
 from hoplab.ops.csr import CSR, Segments
-from hoplab.ops.dense import linear, recurring_shapes
-from hoplab.ops.dropout import dropout, elu_dropout_, relu_dropout_
-from hoplab.ops.dynamic_softmax import dynamic_softmax
-from hoplab.ops.edge_softmax import edge_softmax
+from hoplab.ops.dense import linear
+from hoplab.ops.dynamic import dynamic_scores
 from hoplab.ops.indexed import IndexedAdjacency
 from hoplab.ops.k_hop import k_hop_blocks
 from hoplab.ops.layerwise import LayerwiseBlock, layerwise_blocks
 from hoplab.ops.matrix import Features, SparseMatrix, as_features, compact, to_dense
 from hoplab.ops.neighbour_sampling import NeighbourSampler
 from hoplab.ops.pairs import pair_dot
-from hoplab.ops.product import weighted_sum
+from hoplab.ops.product import entry_dots, weighted_sum
+from hoplab.ops.ranges import Ranges
 from hoplab.ops.reductions import REDUCTIONS, Reduction, row_max
+from hoplab.ops.sending import send
+from hoplab.ops.softmax import additive_scores, attend, attend_additively, edge_softmax
 
 __all__ = [
     "CSR",
@@ -23,22 +25,26 @@ __all__ = [
     "IndexedAdjacency",
     "LayerwiseBlock",
     "NeighbourSampler",
+    "Ranges",
     "Reduction",
     "Segments",
     "SparseMatrix",
+    "activate",
+    "additive_scores",
     "as_features",
+    "attend",
+    "attend_additively",
     "compact",
     "dropout",
-    "dynamic_softmax",
+    "dynamic_scores",
     "edge_softmax",
-    "elu_dropout_",
+    "entry_dots",
     "k_hop_blocks",
     "layerwise_blocks",
     "linear",
     "pair_dot",
-    "recurring_shapes",
-    "relu_dropout_",
     "row_max",
+    "send",
     "to_dense",
     "weighted_sum",
 ]

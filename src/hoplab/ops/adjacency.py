@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor
 
-from hoplab.ops.csr import CSR, Segments, check_size, host
-from hoplab.ops.matrix import Features, SparseMatrix, first_rows, to_dense
+from hoplab.ops.csr import CSR, Segments, check_size
+from hoplab.ops.matrix import Features, Rows, SparseMatrix, first_rows, to_dense
+from hoplab.ops.ranges import Ranges, host
 
 
 @dataclass(eq=False)
@@ -31,9 +32,10 @@ class Adjacency(SparseMatrix):
     mask: Tensor | None = None
     # The sources' rows of the node attributes that the layer names in its `forward`.
     attributes: dict[str, Tensor] = field(default_factory=dict)
+    own_rows: Tensor | None = None  # see `IndexedAdjacency`
     # Features that this adjacency meets in every epoch. Their aggregate is computed once.
-    constant_input: Tensor | None = field(default=None, init=False, repr=False)
-    _constant_aggregates: dict[object, Tensor] = field(default_factory=dict, init=False, repr=False)
+    constant_input: Features | None = field(default=None, init=False, repr=False)
+    _constant_aggregates: dict[object, Features] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def merged(cls, edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int) -> Self:
@@ -70,22 +72,30 @@ class Adjacency(SparseMatrix):
 
     @cached_property
     def edges_by_target(self) -> SparseMatrix:
-        return SparseMatrix(Segments.between(self.pattern.ptr), self.values)
+        return SparseMatrix(Segments.between(self.pattern.ptr, self.pattern.num_entries), self.values)
 
     @cached_property
     def edges_by_graph(self) -> SparseMatrix:
-        return SparseMatrix(Segments.between(self.pattern.ptr[self.nodes_by_graph.pattern.ptr]), self.values)
+        ptr = self.pattern.ptr.index_select(0, self.nodes_by_graph.pattern.ptr)
+        return SparseMatrix(Segments.between(ptr, self.pattern.num_entries), self.values)
 
     @cached_property
     def nodes_by_graph(self) -> SparseMatrix:
-        ptr = self.pattern.ptr.new_tensor([0, self.num_targets]) if self.node_ptr is None else self.node_ptr
-        return SparseMatrix.of_ones(Segments.between(ptr))
+        ptr = self.node_ptr
+        if ptr is None:
+            ptr = torch.arange(2, dtype=torch.int32, device=self.values.device) * self.num_targets
+        return SparseMatrix.of_ones(Segments.between(ptr, self.num_targets))
 
     @cached_property
     def corrected(self) -> SparseMatrix:
         """The weights, scaled so that a sum over a sample estimates the sum over all edges."""
         values = self.values if self.correction is None else self.values * self.correction
         return SparseMatrix(self.pattern, values)
+
+    @cached_property
+    def log_weights(self) -> Tensor | None:
+        """What attention adds to each entry's logit, so that the entry counts as often as it weighs."""
+        return self.corrected.values.log() if self.correction is not None or self.is_weighted else None
 
     @property
     def masked(self) -> SparseMatrix:
@@ -103,43 +113,56 @@ class Adjacency(SparseMatrix):
         """Give each target the row of its graph."""
         if len(per_graph) == 1:
             return per_graph.expand(self.num_targets, -1)
-        return per_graph.index_select(0, self.nodes_by_graph.pattern.row.long())
+        return self._graph_of_node @ per_graph
+
+    @cached_property
+    def _graph_of_node(self) -> SparseMatrix:
+        by_graph = self.nodes_by_graph.pattern
+        pattern, order = by_graph.transposed
+        pattern = replace(pattern)
+        pattern.transposed = by_graph, order
+        return SparseMatrix.of_ones(pattern)
 
     def unweighted(self) -> "Adjacency":
         """The entries that weigh anything, each with a weight of 1."""
         return Adjacency.from_scipy(self.to_scipy() != 0)
 
-    def __matmul__(self, x: Tensor) -> Tensor:
-        return self.reduce(_sum_neighbours, x)
+    def times(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
+        if bias is None and x is self.constant_input:
+            return self.once(Adjacency.times, lambda: self._messages.times(x))
+        return self._messages.times(x, bias)
 
-    def reduce(self, reduction: Callable[["Adjacency", Tensor], Tensor], x: Tensor) -> Tensor:
-        if x is not self.constant_input:
-            return reduction(self, x)
-        if reduction not in self._constant_aggregates:
-            self._constant_aggregates[reduction] = reduction(self, x)
-        return self._constant_aggregates[reduction]
+    def once(self, key: object, aggregate: Callable[[], Rows]) -> Rows:
+        """An `aggregate` of the `constant_input`, which is kept."""
+        if key not in self._constant_aggregates:
+            self._constant_aggregates[key] = aggregate()
+        return cast(Rows, self._constant_aggregates[key])
+
+    @property
+    def _messages(self) -> SparseMatrix:
+        weights = self.corrected
+        return weights if self.mask is None else SparseMatrix(self.pattern, weights.values * self.mask)
 
     def select_targets(self, nodes: Tensor) -> "Adjacency":
-        return self.select_entries(*self.pattern.select_rows(nodes))
+        pattern, entries = self.pattern.select_rows(nodes)
+        return self.select_entries(pattern, entries.take)
 
-    def select_entries(self, pattern: CSR, entries: Tensor) -> "Adjacency":
-        edge_attr = None if self.edge_attr is None else self.edge_attr.index_select(0, entries)
-        return Adjacency(pattern, self.values.index_select(0, entries), edge_attr)
+    def select_graphs(self, nodes: Ranges) -> "Adjacency":
+        """Whole graphs of a collection, side by side. Each is one range of `nodes`."""
+        pattern, entries = self.pattern.select_ranges(nodes, is_block_diagonal=True)
+        block = self.select_entries(pattern, entries.take)
+        block.node_ptr = nodes.ptr
+        return block
+
+    def select_entries(self, pattern: CSR, take: Callable[[Tensor], Tensor]) -> "Adjacency":
+        block = Adjacency(
+            pattern, take(self.values), None if self.edge_attr is None else take(self.edge_attr)
+        )
+        block.is_weighted = self.is_weighted
+        return block
 
     def renumber_sources(self, new_ids: Tensor, num_sources: int) -> "Adjacency":
         pattern = CSR(self.pattern.ptr, new_ids.index_select(0, self.pattern.col), num_sources)
-        return replace(self, pattern=pattern)
-
-    def to(self, device: torch.device) -> Self:
-        if self.values.device == device:
-            return self
-        parts = {name: getattr(self, name) for name in ("edge_attr", "node_ptr", "correction", "mask")}
-        moved: dict[str, Any] = {name: part.to(device) for name, part in parts.items() if part is not None}
-        return replace(super().to(device), **moved)
-
-
-def _sum_neighbours(adjacency: Adjacency, x: Tensor) -> Tensor:
-    weights = adjacency.corrected
-    if adjacency.mask is not None:
-        weights = SparseMatrix(weights.pattern, weights.values * adjacency.mask)
-    return weights @ x
+        block = replace(self, pattern=pattern)
+        block.is_weighted = self.is_weighted
+        return block

@@ -1,80 +1,105 @@
-"""A linear map of many rows. On AMD CPUs, oneDNN uses AVX-512 and torch's own product does not."""
+"""A linear map of many rows, and sums down their columns."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-_HAS_WIDE_KERNELS = (
-    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-)
-# In multiply-adds. oneDNN compiles a kernel for each new shape, which a smaller product does not repay.
-_WORTH_A_KERNEL, _WORTH_A_REUSED_KERNEL = 2**27, 2**24
-_ROWS_PER_IMAGE_BATCH = 256
-_smallest_product = ContextVar("smallest_product", default=_WORTH_A_KERNEL)
+from hoplab.ops.kernels import Kernel, has_kernel, parts_for, tile_for
+from hoplab.ops.kernels.machine_code import has_wide_vectors
 
-
-@contextmanager
-def recurring_shapes() -> Iterator[None]:
-    """For code that multiplies the same shapes in every epoch."""
-    token = _smallest_product.set(_WORTH_A_REUSED_KERNEL)
-    try:
-        yield
-    finally:
-        _smallest_product.reset(token)
+_PRODUCT, _COLUMN_SUMS = Kernel("multiplying.product"), Kernel("activating.column_sums")
+_TRANSPOSE = Kernel("multiplying.transpose_dense")
+# For fewer multiply-adds or rows, or for larger weights, torch's own product is as fast.
+_FEWEST_STEPS, _FEWEST_ROWS, _MOST_WEIGHTS = 2**19, 128, 2**20
+_STEPS_PER_VALUE = 16  # multiply-adds that take as long as reading one value
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear`, in float32 throughout, for a matrix `x`."""
-    rows = x.shape[0]
-    is_large = rows >= _ROWS_PER_IMAGE_BATCH and rows * weight.numel() >= _smallest_product.get()
-    is_plain = x.is_cpu and x.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    if is_large and is_plain and _HAS_WIDE_KERNELS:
-        return _Linear.apply(x, weight, bias)
-    return F.linear(x, weight, bias)
+    """`F.linear`. The kernel is for CPUs with AVX-512, which torch's own product does not use on AMD's."""
+    is_tall = x.dim() == weight.dim() == 2 and x.shape[0] >= _FEWEST_ROWS and x.shape[1] == weight.shape[1]
+    if not (
+        is_tall
+        and _FEWEST_STEPS <= x.shape[0] * weight.numel() <= x.shape[0] * _MOST_WEIGHTS
+        and x.dtype == weight.dtype == torch.float32
+        and x.layout == weight.layout == torch.strided
+        and (bias is None or (bias.shape == weight.shape[:1] and bias.dtype == x.dtype))
+        and has_kernel(x, weight, bias)
+        and has_wide_vectors()
+        and not torch.is_autocast_enabled("cpu")
+    ):
+        return F.linear(x, weight, bias)
+    return _Linear.apply(x, weight, bias) if torch.is_grad_enabled() else product(x, weight.T, bias)
 
 
-def _product(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise.default(x, weight.contiguous(), bias, "none", [], "")
+def transposed(x: Tensor) -> Tensor:
+    """`x.T.contiguous()`. Sparse features read a weight that way round, and torch is slow to turn it."""
+    if x.dtype != torch.float32 or min(x.shape) < 8 or not x.is_contiguous() or not has_kernel(x):
+        return x.T.contiguous()
+    if torch.is_grad_enabled() and x.requires_grad:
+        return _Transposed.apply(x)
+    out = x.new_empty(x.shape[::-1])
+    _TRANSPOSE(parts_for(x.numel()), x, *x.shape, out)
+    return out
 
 
-def _weight_gradient(x: Tensor, grad: Tensor, weight: Tensor) -> Tensor:
-    """`grad.T @ x`, as the gradient of a 1 x 1 convolution, the one form that oneDNN takes without a copy."""
-    whole = x.shape[0] // _ROWS_PER_IMAGE_BATCH * _ROWS_PER_IMAGE_BATCH
-    images = [part[:whole].reshape(16, -1, 16, part.shape[1]).permute(0, 3, 1, 2) for part in (grad, x)]
-    _, result, _ = torch.ops.aten.convolution_backward.default(
-        *images,
-        weight[:, :, None, None],
-        None,
-        [1, 1],
-        [0, 0],
-        [1, 1],
-        False,
-        [0, 0],
-        1,
-        [False, True, False],
-    )
-    return result.reshape(weight.shape).addmm_(grad[whole:].T, x[whole:])
+def product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    """The kernel's `a @ b + bias`, with no gradient."""
+    (rows, steps), width = a.shape, b.shape[1]
+    out, parts = a.new_empty(rows, width), parts_for(rows * steps * max(width, 16) // _STEPS_PER_VALUE)
+    bias = bias if bias is None else bias.contiguous()
+    _PRODUCT(parts, a.contiguous(), False, b.contiguous(), bias, rows, steps, width, out, tile_for(width))
+    return out
+
+
+def transposed_product(a: Tensor, b: Tensor) -> Tensor:
+    """The kernel's `a.T @ b`. The wider side fills the vectors."""
+    (steps, rows), width = a.shape, b.shape[1]
+    if width < min(rows, 48):
+        return transposed_product(b, a).T
+    parts = parts_for(steps * rows * width // _STEPS_PER_VALUE, most=max(1, min(32, steps // 1024)))
+    out = a.new_empty(parts, rows, width)
+    _PRODUCT(parts, a.contiguous(), True, b.contiguous(), None, rows, steps, width, out, tile_for(width))
+    return out.sum(0)
+
+
+def sum_of_rows(x: Tensor) -> Tensor:
+    if torch.is_grad_enabled() or not has_kernel(x):
+        return x.sum(0)
+    return column_sums(x, None, x, None)[0]
+
+
+def column_sums(a: Tensor, a_mean: Tensor | None, b: Tensor, b_mean: Tensor | None) -> Tensor:
+    """The kernel's sums of `a - a_mean`, above those of its product with `b - b_mean`."""
+    rows, width = a.shape
+    sums = a.new_zeros(parts_for(rows * width), 2, width)
+    _COLUMN_SUMS(len(sums), a, a_mean, b, b_mean, rows, width, sums, tile_for(64))
+    return sums.sum(0)
+
+
+class _Transposed(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        return transposed(x)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return transposed(grad)
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return _product(x, weight, bias)
+        return product(x, weight.T, bias)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
-        x, weight = ctx.saved_tensors
+        (x, weight), grad = ctx.saved_tensors, grad.contiguous()
         needs_x, needs_weight, needs_bias = ctx.needs_input_grad
+        grad_bias = sum_of_rows(grad) if needs_bias else None
         if torch.is_grad_enabled():  # for second derivatives
-            return grad @ weight, grad.T @ x, grad.sum(0) if needs_bias else None
-        return (
-            _product(grad, weight.T, None) if needs_x else None,
-            _weight_gradient(x, grad, weight) if needs_weight else None,
-            grad.sum(0) if needs_bias else None,
-        )
+            return grad @ weight, grad.T @ x, grad_bias
+        grad_x = product(grad, weight) if needs_x else None
+        return grad_x, transposed_product(grad, x) if needs_weight else None, grad_bias

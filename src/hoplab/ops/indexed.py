@@ -1,7 +1,7 @@
 """An adjacency that reads its sources where they lie, in any order, so that they need no copy."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -15,11 +15,13 @@ from hoplab.ops.matrix import Features, SparseMatrix, to_dense
 class IndexedAdjacency(Adjacency):
     """Its targets are not its first sources, so only a layer that is `is_plain` can read it."""
 
-    own_rows: Tensor  # where each target lies among the sources
+    own_rows: Tensor = field()  # where each target lies among the sources
 
     @classmethod
     def of(cls, block: Adjacency, own_rows: Tensor) -> Self:
-        return cls(block.pattern, block.values, correction=block.correction, own_rows=own_rows)
+        indexed = cls(block.pattern, block.values, correction=block.correction, own_rows=own_rows)
+        indexed.is_weighted = block.is_weighted
+        return indexed
 
     def of_targets(self, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:
         if isinstance(x, Tensor) and 2 * self.num_targets < x.shape[0]:
@@ -28,4 +30,4 @@ class IndexedAdjacency(Adjacency):
 
     @cached_property
     def _own(self) -> SparseMatrix:
-        return SparseMatrix.picking(self.own_rows, self.shape[1]).to(self.values.device)
+        return SparseMatrix.picking(self.own_rows, self.shape[1])

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from hoplab.ops.adjacency import Adjacency
-from hoplab.ops.csr import host
+from hoplab.ops.ranges import host
 
 
 class Relabelling:

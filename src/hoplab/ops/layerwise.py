@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from hoplab.ops.adjacency import Adjacency
-from hoplab.ops.csr import host
 from hoplab.ops.indexed import IndexedAdjacency
 from hoplab.ops.k_hop import Relabelling
 from hoplab.ops.matrix import Features, select_rows
+from hoplab.ops.ranges import host
 
 ENTRIES_PER_CHUNK = 2**21
 

@@ -9,8 +9,10 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from hoplab.ops.csr import CSR, check_size, host
+from hoplab.ops.csr import CSR, check_size
 from hoplab.ops.product import weighted_sum
+from hoplab.ops.ranges import Ranges, host
+from hoplab.ops.sending import send
 
 # Past this density, or below this width, a dense product is as fast.
 MAX_SPARSE_DENSITY = 0.2
@@ -55,7 +57,16 @@ class SparseMatrix:
 
     @cached_property
     def is_weighted(self) -> bool:
-        return bool((self.values != 1).any())
+        """Whether a value may differ from 1. A GPU is not waited for."""
+        return not self.values.is_cpu or bool((self.values != 1).any())
+
+    @cached_property
+    def averaging(self) -> "SparseMatrix":
+        """With rows that sum to 1, or are empty."""
+        totals = self.row_sums()
+        return SparseMatrix(self.pattern, self.values).scale_rows(
+            totals.masked_fill(totals == 0, 1).reciprocal()
+        )
 
     @property
     def masked(self) -> "SparseMatrix":
@@ -68,18 +79,23 @@ class SparseMatrix:
         return self.values.requires_grad or self.is_weighted
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        return weighted_sum(self.pattern, self.values, x, self._transpose_values)
+        return self.times(x)
 
-    def __getitem__(self, rows: Tensor | slice) -> "SparseMatrix":
-        """Select rows by index, or the first ones by `[:count]`."""
+    def times(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
+        """`self @ x + bias`, in one pass."""
+        return weighted_sum(self.pattern, self.values, x, bias, self._transpose_values)
+
+    def __getitem__(self, rows: Tensor | Ranges | slice) -> "SparseMatrix":
+        """Select rows by index or by ranges, or the first ones by `[:count]`."""
         if isinstance(rows, slice):
             if rows.stop == self.shape[0]:
                 return self
             ptr = self.pattern.ptr[: rows.stop + 1]
-            end = int(ptr[-1])
+            end = int(self.pattern.host_ptr[: rows.stop + 1][-1])
             return SparseMatrix(CSR(ptr, self.pattern.col[:end], self.shape[1]), self.values[:end])
-        pattern, entries = self.pattern.select_rows(rows)
-        return SparseMatrix(pattern, self.values.index_select(0, entries))
+        is_index = isinstance(rows, Tensor)
+        pattern, entries = self.pattern.select_rows(rows) if is_index else self.pattern.select_ranges(rows)  # type: ignore[arg-type]
+        return SparseMatrix(pattern, entries.take(self.values))
 
     def row_sums(self) -> Tensor:
         return self.values.new_zeros(self.shape[0]).index_add_(0, self.pattern.row, self.values)
@@ -88,9 +104,12 @@ class SparseMatrix:
         return replace(self, values=self.values * factors.index_select(0, self.pattern.row))
 
     def to(self, device: torch.device) -> Self:
-        if self.values.device == device:
-            return self
-        return replace(self, pattern=self.pattern.to(device), values=self.values.to(device))
+        return self if self.values.device == device else send(self, device)
+
+    def dense(self) -> Tensor:
+        zeros = self.values.new_zeros(self.shape).view(-1)
+        places = self.pattern.row.long() * self.shape[1] + self.pattern.col
+        return zeros.index_add_(0, places, self.values).view(self.shape)
 
     def _transpose_values(self) -> Tensor:
         if self._transposed_values is None:
@@ -107,8 +126,10 @@ def first_rows(x: Rows, count: int) -> Rows:
     return x if x.shape[0] == count else cast(Rows, x[:count])
 
 
-def select_rows(x: Features, rows: Tensor) -> Features:
-    return x.index_select(0, rows.to(x.device)) if isinstance(x, Tensor) else x[rows]
+def select_rows(x: Features, rows: Tensor | Ranges) -> Features:
+    if isinstance(x, SparseMatrix):
+        return x[rows]
+    return rows.take(x) if isinstance(rows, Ranges) else x.index_select(0, send(rows, x.device))
 
 
 def compact(x: Tensor | scipy.sparse.sparray) -> Tensor:
@@ -126,7 +147,7 @@ def as_features(x: Tensor) -> Features:
         x = compact(as_columns(x))
     if x.layout == torch.strided:
         return x
-    return SparseMatrix(CSR(x.crow_indices(), x.col_indices(), x.shape[1]), x.values())
+    return SparseMatrix(CSR(x.crow_indices().int(), x.col_indices().int(), x.shape[1]), x.values())
 
 
 def as_columns(values: Tensor) -> Tensor:
@@ -134,6 +155,4 @@ def as_columns(values: Tensor) -> Tensor:
 
 
 def to_dense(x: Features) -> Tensor:
-    if isinstance(x, Tensor):
-        return x
-    return x.values.new_zeros(x.shape).index_put_((x.pattern.row, x.pattern.col), x.values, accumulate=True)
+    return x if isinstance(x, Tensor) else x.dense()

@@ -7,12 +7,15 @@ import torch
 from torch import Tensor
 
 from hoplab.ops.adjacency import Adjacency
-from hoplab.ops.csr import CSR, host, join_ranges
+from hoplab.ops.csr import CSR
 from hoplab.ops.indexed import IndexedAdjacency
 from hoplab.ops.k_hop import Relabelling
+from hoplab.ops.kernels import Kernel, has_kernel, parts_for
+from hoplab.ops.ranges import Ranges, host
 
 ALL = -1
 _ROWS_PER_SCAN = 2**16
+_SAMPLE = Kernel("indexing.sample_entries")
 
 
 class NeighbourSampler:
@@ -50,21 +53,18 @@ class NeighbourSampler:
         starts, loop = self._ptr[rows], self._loop[rows]
         has_loop = loop >= 0
         degree = self._ptr[rows + 1] - starts - has_loop
-        taken = degree if count == ALL else np.minimum(degree, count)
-        ptr, entries = join_ranges(starts, starts + taken + has_loop)
-
-        if len(crowded := np.flatnonzero(taken < degree)):
-            picks = _distinct_below(degree[crowded], count, rng) + starts[crowded]
-            picks += has_loop[crowded] & (picks >= loop[crowded])  # step over the loop
-            entries[ptr[crowded] + np.arange(count, dtype=np.int32)[:, None]] = picks
-            looped = crowded[has_loop[crowded]]
-            entries[ptr[looped] + count] = loop[looped]
+        count = int(degree.max(initial=0)) if count == ALL else count
+        places = Ranges.between(starts, starts + np.minimum(degree, count) + has_loop)
+        draws = torch.from_numpy(rng.random((count, np.count_nonzero(degree > count))))
+        picked = sample_entries(places, torch.from_numpy(degree), torch.from_numpy(loop), count, draws)
+        ptr, entries = places.host_ptr, host(picked)
         if hidden is not None:
             ptr, entries = self._without(host(hidden), rows, ptr, entries)
 
         sizes, kept = np.diff(ptr), torch.from_numpy(entries)
         col = self.adjacency.pattern.col.index_select(0, kept)
-        block = self.adjacency.select_entries(CSR(torch.from_numpy(ptr), col, len(self._loop)), kept)
+        pattern = CSR(torch.from_numpy(ptr), col, len(self._loop))
+        block = self.adjacency.select_entries(pattern, lambda values: values.index_select(0, kept))
         # This also makes up for hidden links, so that a row's total does not give them away.
         scale = (degree / np.maximum(sizes - has_loop, 1)).astype(np.float32).repeat(sizes)
         if has_loop.any():
@@ -95,11 +95,26 @@ class NeighbourSampler:
         return loop
 
 
-def _distinct_below(limits: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Floyd's algorithm, down each column: `count` different numbers below that column's limit."""
-    picks = np.empty((count, len(limits)), dtype=np.int32)
-    for step in range(count):
-        highest = limits - (count - step)
-        drawn = (rng.random(len(limits)) * (highest + 1)).astype(np.int32)
-        picks[step] = np.where((picks[:step] == drawn).any(axis=0), highest, drawn)
-    return picks
+def sample_entries(places: Ranges, degrees: Tensor, loops: Tensor, count: int, draws: Tensor) -> Tensor:
+    """Fill each range with its row's entries or, of more than `count`, with a sample and then the loop.
+
+    `degrees` leave out the row's entry in `loops`, which is -1 if it has none. `draws` has a
+    column for each row that is sampled.
+    """
+    crowded = degrees > count
+    if has_kernel(degrees):
+        entries, parts = degrees.new_empty(places.size), parts_for(16 * places.size)
+        rows = places.starts, degrees, loops, places.ptr, crowded.cumsum(0), len(degrees)
+        _SAMPLE(parts, *rows, draws, *draws.shape, entries)
+        return entries
+    entries = places.index.clone()
+    first, degrees, loops = places.ptr[:-1][crowded], degrees[crowded], loops[crowded]
+    picks = degrees.new_empty(count, len(degrees))
+    for step in range(count):  # Floyd's algorithm
+        highest = degrees - (count - step)
+        drawn = (draws[step] * (highest + 1)).int()
+        picks[step] = torch.where((picks[:step] == drawn).any(0), highest, drawn)
+    picks += places.starts[crowded]
+    entries[first + torch.arange(count).unsqueeze(1)] = picks + ((loops >= 0) & (picks >= loops))
+    entries[first[loops >= 0] + count] = loops[loops >= 0]
+    return entries

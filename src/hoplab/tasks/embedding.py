@@ -112,7 +112,7 @@ class EmbedTask(Task):
         nodes, dataset = self.node_outputs(), self.datamodule.dataset
         if dataset.level != "graph":
             return nodes
-        return self.pool(nodes, Segments.between(dataset.ptr.int().to(self.device)))
+        return self.pool(nodes, Segments.between(dataset.ptr.int().to(self.device), len(nodes)))
 
     def finish_evaluation(self, stage: str) -> dict[str, float]:
         results, dataset = super().finish_evaluation(stage), self.datamodule.dataset

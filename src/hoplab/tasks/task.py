@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -24,7 +23,7 @@ from hoplab.metric_info import ERROR, MetricInfo
 from hoplab.models import Backbone
 from hoplab.models.calling import caches_graph, forget_graph
 from hoplab.models.spec import ModelSpec
-from hoplab.ops import recurring_shapes
+from hoplab.ops.sending import fetch
 from hoplab.tasks.extras import LossTerm, info_of, is_binary, score_with
 
 
@@ -67,6 +66,12 @@ class Task(pl.LightningModule):
         self.results: dict[str, float] = {}
         self.confusion: Tensor | None = None  # of the last evaluation
         self._step = _StepState()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Lightning sets this around every hook, and a module's checks would cost a tenth of a small epoch.
+        (object.__setattr__ if name == "_current_fx_name" else pl.LightningModule.__setattr__)(
+            self, name, value
+        )
 
     @staticmethod
     def pose(source: Dataset, setup: Setup) -> DataModule:
@@ -145,9 +150,7 @@ class Task(pl.LightningModule):
 
     def encode(self, inputs: Inputs, hidden: bool = False) -> Tensor:
         """The backbone's outputs, or its last `hidden` state, for the nodes that are wanted."""
-        is_batched = self.sampling or self.datamodule.dataset.is_collection
-        with nullcontext() if is_batched else recurring_shapes():
-            out = (self.encoder.embed if hidden else self.encoder)(inputs.x, inputs.blocks)
+        out = (self.encoder.embed if hidden else self.encoder)(inputs.x, inputs.blocks)
         return out if inputs.rows is None else out.index_select(0, inputs.rows)
 
     def evaluate(self, outputs: Tensor, y: Tensor, summed_loss: Tensor | None = None) -> dict[str, float]:
@@ -166,7 +169,8 @@ class Task(pl.LightningModule):
         parts = [part[0] if len(part) == 1 else torch.cat(part) for part in zip(*steps, strict=True)]
         if self.shard.ranks > 1:
             parts = [torch.cat(gather_all_tensors(part)) for part in parts]
-        outputs, y, losses = parts
+        # hoplab's metrics run on the host. A subclass's may need the device.
+        outputs, y, losses = fetch(parts) if type(self).scores.__module__.startswith("hoplab.") else parts
         target = self.datamodule.target
         self.confusion = target.confusion(outputs, y) if target else None
         return {f"{stage}/{name}": value for name, value in self.evaluate(outputs, y, losses.sum()).items()}

@@ -1,7 +1,9 @@
 """The batches of an epoch. Every rank takes its shard of every batch, even an empty one."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import torch
@@ -50,6 +52,7 @@ class FreshBatches:
     fewest: int = 1  # a last batch with fewer items joins the one before
     weights: Tensor | None = None  # how many labels each item stands for, if not one
     sizes: Sequence[int] = ()  # of this epoch's batches
+    device: torch.device | None = None
 
     def __len__(self) -> int:
         if self.batch_size is None:
@@ -65,8 +68,13 @@ class FreshBatches:
         self.sizes = [
             part.shape[-1] if self.weights is None else int(self.weights[part].sum()) for part in parts
         ]
-        for part in parts:
-            yield self.collate(part, rng)
+        batches = (self.collate(part, rng) for part in parts)
+        is_on_gpu = self.device is not None and self.device.type == "cuda"
+        yield from (
+            prefetched(batches, partial(torch.cuda.set_device, self.device))
+            if is_on_gpu and parts[1:]
+            else batches
+        )
 
 
 @dataclass
@@ -83,6 +91,15 @@ class FixedBatches:
 
 
 Batches = FreshBatches | FixedBatches
+
+
+def prefetched(batches: Iterator[MiniBatch], prepare_thread: Callable[[], None]) -> Iterator[MiniBatch]:
+    """Another thread makes the next batch during this one's step."""
+    with ThreadPoolExecutor(1, initializer=prepare_thread) as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
 
 
 def permuted(items: Tensor, rng: np.random.Generator) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 from hoplab.data.loaders.epochs import Batches, EpochSeed, FixedBatches, FreshBatches, Shard
 from hoplab.data.loaders.loader import Loader
 from hoplab.data.loaders.minibatch import MiniBatch
-from hoplab.ops.csr import join_ranges
+from hoplab.ops import Ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,17 +31,19 @@ class ItemBatcher:
         def sample(chosen: Tensor, rng: np.random.Generator) -> MiniBatch:
             return self.batch(self.shard.of(chosen), len(chosen), True, self.shard.own(rng))
 
-        return FreshBatches(items, loader.sampling.batch_size, sample, EpochSeed(seed), fewest)
+        return FreshBatches(
+            items, loader.sampling.batch_size, sample, EpochSeed(seed), fewest, device=loader.device
+        )
 
     def batch(
         self, items: Tensor, total: int, training: bool, rng: np.random.Generator | None = None
     ) -> MiniBatch:
         """With `rng`, the neighbours are sampled."""
         loader, dataset = self.loader, self.loader.dataset
-        y = (items if self.labels is None else self.labels[items]).to(loader.device)
+        y = items if self.labels is None else self.labels[items]
         if dataset.level == "graph":
             inputs, graphs = loader.graphs(items)
-            return MiniBatch(inputs, y, total, graphs=graphs)
+            return loader.place(MiniBatch(inputs, y, total, graphs=graphs))
         nodes, pairs, features = items, None, None
         if dataset.level == "edge":
             nodes, pairs = dataset.data.edge_label_index[:, items].unique(return_inverse=True)
@@ -51,7 +53,7 @@ class ItemBatcher:
             inputs = loader.in_graphs(nodes)
         else:
             inputs = loader.sampled(nodes, rng) if rng else loader.around(nodes, training)
-        return MiniBatch(inputs, y, total, pairs=loader.place(pairs), pair_features=loader.place(features))
+        return loader.place(MiniBatch(inputs, y, total, pairs=pairs, pair_features=features))
 
     def _by_graph(self, items: Tensor, seed: int | None, fewest: int) -> Batches:
         # Items of one graph that follow one another form a group, which stays in one batch.
@@ -61,10 +63,11 @@ class ItemBatcher:
 
         def collate(chosen: Tensor, rng: np.random.Generator | None = None) -> MiniBatch:
             own = self.shard.of(chosen).numpy()
-            places = torch.from_numpy(join_ranges(starts[own], ends[own])[1])
-            return self.batch(items[places], int(sizes[chosen].sum()), seed is not None)
+            return self.batch(
+                Ranges.between(starts[own], ends[own]).take(items), int(sizes[chosen].sum()), seed is not None
+            )
 
         size = self.batch_size or len(groups)
         if seed is None:
             return FixedBatches([collate(chosen) for chosen in groups.split(size)])
-        return FreshBatches(groups, size, collate, EpochSeed(seed), fewest, sizes)
+        return FreshBatches(groups, size, collate, EpochSeed(seed), fewest, sizes, device=self.loader.device)

@@ -1,8 +1,11 @@
-"""What every loader does: it cuts a backbone's inputs from a data set, and puts them on the device."""
+"""What every loader does: it cuts a backbone's inputs from a data set, and puts them on the device.
+
+`whole` and `around` give inputs that are there. `place` moves the others, a whole batch at once.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import torch
@@ -11,7 +14,11 @@ from torch_geometric.data import Data
 
 from hoplab.data.dataset import Dataset
 from hoplab.data.loaders.minibatch import Inputs
-from hoplab.ops import CSR, Adjacency
+from hoplab.ops import CSR, Adjacency, send
+
+# Data stays on a GPU if it takes at most this share of the free memory.
+_SHARE_FOR_DATA = 0.25
+T = TypeVar("T")
 
 
 class BackboneTraits(Protocol):
@@ -29,6 +36,8 @@ class BackboneTraits(Protocol):
     def is_plain(self) -> bool: ...
     @property
     def skips_unused_sources(self) -> bool: ...
+    @property
+    def reads_sparse(self) -> bool: ...
     @property
     def node_attributes(self) -> list[str]: ...
 
@@ -76,7 +85,7 @@ class Loader(ABC):
         """Inputs that give the exact outputs of `nodes`, in that order."""
         is_local = self.backbone.num_hops is not None and not (training and self.backbone.has_batch_norm)
         inputs = self.k_hop(nodes, training) if is_local else None
-        return inputs or replace(self.whole(), rows=nodes.to(self.device))
+        return self.place(inputs or replace(self.whole(), rows=nodes))
 
     def reach(self, nodes: Tensor) -> tuple[Tensor, Inputs]:
         """The nodes that can affect `nodes` in evaluation, and inputs that hold just those, in one piece."""
@@ -92,9 +101,14 @@ class Loader(ABC):
         ids, place = self.dataset.graph_of(nodes).unique(return_inverse=True)
         starts, sizes = self.dataset.ptr[ids], self.dataset.ptr[ids + 1] - self.dataset.ptr[ids]
         rows = nodes + (sizes.cumsum(0) - sizes - starts)[place]
-        return replace(self.graphs(ids)[0], rows=rows.to(self.device))
+        return replace(self.graphs(ids)[0], rows=rows)
 
-    def place(self, value: Any) -> Any:
-        if not isinstance(value, Tensor):
-            return value
-        return value.to(self.device, self.dtype if torch.is_floating_point(value) else value.dtype)
+    def place(self, value: T) -> T:
+        return send(value, self.device)
+
+    def cast(self, value: Any) -> Any:
+        return value.to(self.dtype) if isinstance(value, Tensor) and value.is_floating_point() else value
+
+    def has_room_for(self, size: int) -> bool:
+        """Whether that many bytes may stay on the device for the whole run."""
+        return self.device.type != "cuda" or size <= _SHARE_FOR_DATA * torch.cuda.mem_get_info(self.device)[0]

@@ -15,6 +15,7 @@ class Inputs:
     x: Features
     blocks: list[Any]  # for each layer: an `Adjacency`, or PyG's `Data` or `Batch` for a PyG model
     rows: Tensor | None = None
+    stays_on_host: bool = False  # in layer-wise inference, which moves one chunk at a time
 
 
 @dataclass(eq=False)

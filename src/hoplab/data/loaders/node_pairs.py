@@ -6,21 +6,30 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hoplab.data.links import LinkSplit, to_pairs
+from hoplab.data.links import LinkSplit
 from hoplab.data.loaders.epochs import Batches, EpochSeed, FixedBatches, FreshBatches, Shard, permuted
 from hoplab.data.loaders.loader import Loader
 from hoplab.data.loaders.minibatch import MiniBatch
+from hoplab.ops.pairs import free_pairs
 
 
 def link_batches(loader: Loader, split: LinkSplit, stage: str, shard: Shard, seed: int) -> Batches:
-    def with_fresh_negatives(positives: Tensor, rng: np.random.Generator) -> MiniBatch:
-        negatives = to_pairs(split.sampler.draw(positives.shape[1], rng), split.sampler.num_nodes)
-        return _pair_batch(loader, positives, negatives, shard, rng, hidden=positives, reads_all=True)
-
     if stage != "train":
         return FixedBatches([_pair_batch(loader, split[stage], split[f"{stage}_negatives"], shard)])
+    # A sample is cut on the host, so it needs its pairs there.
+    kept = split.train, split.sampler.free_before()
+    links, free_before = kept if loader.sampling else loader.place(kept)
+
+    def with_fresh_negatives(positives: Tensor, rng: np.random.Generator) -> MiniBatch:
+        generator = torch.Generator("cuda" if links.is_cuda else "cpu").manual_seed(int(rng.integers(2**63)))
+        ranks = torch.randint(
+            split.sampler.num_free, positives.shape[1:], generator=generator, device=links.device
+        )
+        negatives = free_pairs(ranks, free_before)
+        return _pair_batch(loader, positives, negatives, shard, rng, hidden=positives, reads_all=True)
+
     size = loader.sampling.batch_size if loader.sampling else None
-    return FreshBatches(split.train, size, with_fresh_negatives, EpochSeed(seed))
+    return FreshBatches(links, size, with_fresh_negatives, EpochSeed(seed), device=loader.device)
 
 
 def close_pair_batches(
@@ -39,7 +48,7 @@ def close_pair_batches(
         return _pair_batch(loader, *draw_pairs(chosen, rng), shard, rng, reads_all=len(chosen) == len(starts))
 
     if training:
-        return FreshBatches(starts, size, fresh, EpochSeed(seed))
+        return FreshBatches(starts, size, fresh, EpochSeed(seed), device=loader.device)
     rng = np.random.default_rng(seed)
     # Layer-wise inference costs as much for a few pairs as for all.
     parts = permuted(starts, rng).split(len(starts) if loader.sampling else size)
@@ -57,13 +66,13 @@ def _pair_batch(
 ) -> MiniBatch:
     """A batch to train on has an `rng`. If it is sampled, its messages leave out the links `hidden`.
 
-    With `reads_all`, finding the pairs' k-hop subgraph would not repay its cost.
+    With `reads_all`, finding the pairs' k-hop subgraph would not repay its cost, unless CPU ranks share it.
     """
     total = positives.shape[1] + negatives.shape[1]
     positives, negatives = shard.of(positives), shard.of(negatives)
     pairs = torch.cat([positives, negatives], dim=1)
-    y = (torch.arange(pairs.shape[1]) < positives.shape[1]).long()
-    if reads_all and shard.ranks == 1 and not loader.sampling:
+    y = (torch.arange(pairs.shape[1], device=pairs.device) < positives.shape[1]).long()
+    if reads_all and not loader.sampling and (shard.ranks == 1 or loader.device.type != "cpu"):
         inputs = loader.whole()
     else:
         nodes, pairs = pairs.unique(return_inverse=True)
@@ -71,4 +80,4 @@ def _pair_batch(
             inputs = loader.sampled(nodes, shard.own(rng), hidden)
         else:
             inputs = loader.around(nodes, training=rng is not None)
-    return MiniBatch(inputs, y.to(loader.device), total, pairs=pairs.to(loader.device))
+    return loader.place(MiniBatch(inputs, y, total, pairs=pairs))

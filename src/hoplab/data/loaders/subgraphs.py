@@ -13,7 +13,7 @@ from hoplab.data.dataset import Dataset
 from hoplab.data.loaders.loader import Loader
 from hoplab.data.loaders.minibatch import Inputs
 from hoplab.data.selection import Collator, select_nodes, transposed_adjacency
-from hoplab.ops import CSR, Adjacency, NeighbourSampler, Segments, k_hop_blocks
+from hoplab.ops import CSR, Adjacency, NeighbourSampler, Segments, as_features, k_hop_blocks
 
 # Most PyG code expects dense features. Past this many values they stay sparse, which linear layers can read.
 _MAX_DENSE_VALUES = 2**29
@@ -38,13 +38,13 @@ class SubgraphLoader(Loader):
     def graphs(self, ids: Tensor) -> tuple[Inputs, CSR]:
         # A rank's share may be empty, which a model need not survive. Its output is then left unread.
         batch = self._collator(ids if len(ids) else ids.new_zeros(1))
-        return self._inputs(batch), Segments.between(batch.ptr.int().to(self.device))
+        return self._inputs(batch), Segments.between(batch.ptr.int(), batch.num_nodes)
 
     @cached_property
     def _whole(self) -> Inputs:
         if self.dataset.is_collection:
-            return self.graphs(torch.arange(self.dataset.num_graphs))[0]
-        return self._inputs(copy.copy(self.dataset.data))
+            return self.place(self.graphs(torch.arange(self.dataset.num_graphs))[0])
+        return self.place(self._inputs(copy.copy(self.dataset.data)))
 
     @cached_property
     def _collator(self) -> Collator:
@@ -66,7 +66,7 @@ class SubgraphLoader(Loader):
         """As in PyG's `NeighborLoader`, each node has the edges of the hop at which it was reached."""
         if not len(nodes):  # as in `graphs`
             stand_in = nodes.new_zeros(1)
-            return replace(self.subgraph(stand_in)[1], rows=self.place(nodes))
+            return replace(self.subgraph(stand_in)[1], rows=nodes)
         edges, ends, reached = [], [], 0
         for block in reversed(blocks):
             assert block.edge_attr is not None
@@ -75,12 +75,14 @@ class SubgraphLoader(Loader):
             ends.append(block.edge_index[:, first:])
             reached = block.num_targets
         inputs = self._inputs(select_nodes(self.dataset, sources, torch.cat(edges), torch.cat(ends, dim=1)))
-        return replace(inputs, rows=torch.arange(len(nodes), device=self.device))
+        return replace(inputs, rows=torch.arange(len(nodes)))
 
     def _inputs(self, data: Data) -> Inputs:
-        for key, value in _for_model(data, self.dataset):
-            data[key] = value.to(self.device) if key == "y" else self.place(value)
-        return Inputs(data.x, [data] * self.backbone.num_layers)
+        is_plain = self.backbone.reads_sparse and (self.device.type, self.dtype) == ("cpu", torch.float32)
+        stays_sparse = is_plain and data.x.layout == torch.sparse_csr and data.x.numel() <= _MAX_DENSE_VALUES
+        for key, value in _for_model(data, self.dataset, stays_sparse):
+            data[key] = value if key == "y" else self.cast(value)
+        return Inputs(as_features(data.x) if stays_sparse else data.x, [data] * self.backbone.num_layers)
 
 
 def example_of(dataset: Dataset, whole: bool = False) -> Data:
@@ -98,8 +100,8 @@ def example_of(dataset: Dataset, whole: bool = False) -> Data:
     return data
 
 
-def _for_model(data: Data, dataset: Dataset) -> Data:
-    if data.x.layout != torch.strided and data.x.numel() <= _MAX_DENSE_VALUES:
+def _for_model(data: Data, dataset: Dataset, stays_sparse: bool = False) -> Data:
+    if not stays_sparse and data.x.layout != torch.strided and data.x.numel() <= _MAX_DENSE_VALUES:
         data.x = data.x.to_dense()
     if dataset.has_adj_t:
         data.adj_t = transposed_adjacency(data)

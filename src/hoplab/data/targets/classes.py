@@ -52,7 +52,9 @@ class ClassTarget(Target):
         return replace(self, constant=constant_columns(y), positives=positives, weights=weights)
 
     def summed_loss(self, outputs: Tensor, y: Tensor) -> Tensor:
-        weights: list[Any] = [weight.to(outputs) for weight in self.weights] or [None] * len(self.columns)
+        weights: list[Any] = [weight.to(outputs, non_blocking=True) for weight in self.weights] or [
+            None
+        ] * len(self.columns)
         if y.dim() == 1:
             return F.cross_entropy(outputs, y, weights[0], reduction="sum")
         columns = zip(self.by_column(outputs), y.T, weights, strict=True)

@@ -1,12 +1,14 @@
 """What GAT and GATv2 share: heads, and messages that are summed by their attention weights."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from hoplab.models.conv.loops import with_one_loop_each
 from hoplab.models.layer import Layer
-from hoplab.ops import Adjacency, dropout, weighted_sum
+from hoplab.ops import Adjacency, edge_softmax
 
 
 class AttentionLayer(Layer):
@@ -30,16 +32,13 @@ class AttentionLayer(Layer):
         bound = (6 / (self.heads + self.head_channels)) ** 0.5
         return nn.Parameter(torch.empty(1, self.heads, self.head_channels).uniform_(-bound, bound))
 
-    def by_head(self, vectors: Tensor) -> Tensor:
-        """Lay attention vectors out block-diagonally, so that one matrix product scores all heads."""
-        identity = torch.eye(self.heads, dtype=vectors.dtype, device=vectors.device)
-        return (vectors.unsqueeze(1) * identity.unsqueeze(2)).view(len(vectors) * self.heads, -1)
+    def combine(self, attend: Callable[[float, Tensor | None], Tensor]) -> Tensor:
+        """Join the heads that `attend` gives for a rate of dropout and a bias."""
+        rate = self.dropout if self.training else 0
+        if self.concat or self.heads == 1:
+            return attend(rate, self.bias)
+        return attend(rate, None).unflatten(1, (self.heads, -1)).mean(1) + self.bias
 
-    def combine(self, messages: Tensor, weights: Tensor, adjacency: Adjacency) -> Tensor:
+    def record(self, adjacency: Adjacency, scores: Callable[[], Tensor]) -> None:
         if self.recorded is not None:
-            self.recorded.append(weights.detach())
-        weights = dropout(weights, self.dropout if self.training else 0)
-        out = weighted_sum(adjacency.pattern, adjacency.with_mask(weights), messages)
-        if not self.concat and self.heads > 1:
-            out = out.unflatten(1, (self.heads, -1)).mean(1)
-        return out.add_(self.bias)
+            self.recorded.append(edge_softmax(adjacency, scores().detach()))

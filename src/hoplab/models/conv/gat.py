@@ -1,11 +1,13 @@
 """Velickovic et al. (2018), "Graph attention networks"."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
 from hoplab.models.conv.attention import AttentionLayer
 from hoplab.models.projection import Projection
-from hoplab.ops import Adjacency, Features, edge_softmax, linear
+from hoplab.ops import Adjacency, Features, additive_scores, attend_additively
 
 
 class GAT(AttentionLayer):
@@ -28,11 +30,6 @@ class GAT(AttentionLayer):
         self.bias = nn.Parameter(torch.zeros(self.width))
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
-        messages = self.lin(x)
-        return self.combine(messages, self.attention(messages, adjacency), adjacency)
-
-    def attention(self, messages: Tensor, adjacency: Adjacency) -> Tensor:
-        """The weight of each edge in each head."""
-        vectors = self.by_head(torch.cat([self.att_src, self.att_dst]))
-        source, target = linear(messages, vectors).chunk(2, dim=1)
-        return edge_softmax(adjacency, source, adjacency.of_targets(target), self.negative_slope)
+        inputs = adjacency, self.lin(x), torch.cat([self.att_src, self.att_dst]), self.negative_slope
+        self.record(adjacency, partial(additive_scores, *inputs))
+        return self.combine(partial(attend_additively, *inputs))

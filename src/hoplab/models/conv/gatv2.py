@@ -1,11 +1,13 @@
 """Brody, Alon and Yahav (2022), "How attentive are graph attention networks?"."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
 from hoplab.models.conv.attention import AttentionLayer
 from hoplab.models.projection import Projection
-from hoplab.ops import Adjacency, Features, dynamic_softmax
+from hoplab.ops import Adjacency, Features, attend, dynamic_scores
 
 
 class GATv2(AttentionLayer):
@@ -34,8 +36,6 @@ class GATv2(AttentionLayer):
         messages = self.lin_l(x)
         is_shared = self.lin_r is self.lin_l
         queries = adjacency.of_targets(messages) if is_shared else adjacency.of_targets(x, self.lin_r)
-        return self.combine(messages, self.attention(messages, queries, adjacency), adjacency)
-
-    def attention(self, messages: Tensor, queries: Tensor, adjacency: Adjacency) -> Tensor:
-        """The weight of each edge in each head."""
-        return dynamic_softmax(adjacency, messages, queries, self.by_head(self.att), self.negative_slope)
+        scores = dynamic_scores(adjacency, messages, queries, self.att[0], self.negative_slope)
+        self.record(adjacency, lambda: scores)
+        return self.combine(partial(attend, adjacency, messages, scores))

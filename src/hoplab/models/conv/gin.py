@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from hoplab.models.layer import Layer
 from hoplab.models.projection import Projection
-from hoplab.ops import Adjacency, Features
+from hoplab.ops import Adjacency, Features, activate
 
 
 class GIN(Layer):
@@ -23,10 +23,12 @@ class GIN(Layer):
         self.eps = holder(torch.zeros(1))
         self.nn = nn.Sequential(
             Projection(in_channels, out_channels),
-            nn.ReLU(inplace=True),
-            nn.Linear(out_channels, out_channels),
+            nn.ReLU(),
+            Projection(out_channels, out_channels),
         )
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
         first, relu, second = self.nn
-        return second(relu(cast(Projection, first).aggregate(x, adjacency, own_weight=1 + self.eps)))
+        return second(
+            activate(cast(Projection, first).aggregate(x, adjacency, own_weight=1 + self.eps), relu)
+        )

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from hoplab.errors import HoplabError, choose
 from hoplab.models.layer import Layer
-from hoplab.models.projection import first_rows
-from hoplab.ops import REDUCTIONS, Adjacency, Features, Reduction, to_dense
+from hoplab.models.projection import Projection, first_rows
+from hoplab.ops import REDUCTIONS, Adjacency, Features, Reduction, activate, linear, to_dense
 from hoplab.ops.matrix import as_columns
+
+_RELU = nn.ReLU()
 
 
 @dataclass
@@ -30,7 +31,9 @@ class Update(nn.Module):
         super().__init__()
         self.inputs = {name: width for name, width in inputs.items() if width}
         self.first = nn.Linear(sum(self.inputs.values()), out_channels)
-        rest = [(nn.ReLU(inplace=True), nn.Linear(out_channels, out_channels)) for _ in range(num_layers - 1)]
+        rest = [
+            (nn.ReLU(inplace=True), Projection(out_channels, out_channels)) for _ in range(num_layers - 1)
+        ]
         self.rest = nn.Sequential(*sum(rest, ()))
 
     def weights(self) -> dict[str, Tensor]:
@@ -115,24 +118,25 @@ class GN(Layer):
         self, update: Update, sources: Tensor, targets: Tensor, adjacency: Adjacency, state: GraphState
     ) -> Tensor:
         weights = update.weights()
-        by_target = F.linear(targets, weights["targets"], update.first.bias)
+        by_target = linear(targets, weights["targets"], update.first.bias)
         if state.graphs is not None:
-            by_target += adjacency.per_node(F.linear(state.graphs, weights["graphs"]))
-        out = adjacency.ends @ torch.cat([F.linear(sources, weights["sources"]), by_target])
-        if state.edges is not None:
-            out.addmm_(state.edges.to(out.dtype), weights["edges"].T.to(out.dtype))
-        return update.rest(out).relu_()
+            by_target += adjacency.per_node(linear(state.graphs, weights["graphs"]))
+        out = adjacency.ends @ torch.cat([linear(sources, weights["sources"]), by_target])
+        own = None if state.edges is None else linear(state.edges, weights["edges"])
+        if not update.rest:
+            return activate(out, _RELU, skip=own)
+        return activate(update.rest(out if own is None else out + own), _RELU)
 
     def _new_nodes(self, update: Update, nodes: Tensor, adjacency: Adjacency, state: GraphState) -> Tensor:
         weights = update.weights()
-        out = F.linear(nodes, weights["nodes"], update.first.bias)
+        out = linear(nodes, weights["nodes"], update.first.bias)
         if self.edge_to_node and state.edges is not None:
-            out += F.linear(
+            out += linear(
                 self.edge_to_node(adjacency.edges_by_target, adjacency.with_mask(state.edges)),
                 weights["edges"],
             )
         if state.graphs is not None:
-            out += adjacency.per_node(F.linear(state.graphs, weights["graphs"]))
+            out += adjacency.per_node(linear(state.graphs, weights["graphs"]))
         return update.rest(out)
 
     def _new_graphs(self, update: Update, nodes: Tensor, adjacency: Adjacency, state: GraphState) -> Tensor:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from hoplab.models.projection import Projection
 from hoplab.ops import CSR, Adjacency, Features
-from hoplab.ops.csr import host
+from hoplab.ops.ranges import host
 
 
 class NeighbourLSTM(nn.Module):
@@ -43,7 +43,7 @@ def _schedule(pattern: CSR, shuffle: bool) -> tuple[Tensor, list[int], Tensor]:
 
     Rows are placed by falling degree, so those that still read are always the first ones.
     """
-    ptr, row = host(pattern.ptr), host(pattern.row)
+    ptr, row = pattern.host_ptr, host(pattern.row)
     rank = np.argsort(np.argsort(-np.diff(ptr), kind="stable"))
     step = np.arange(len(row)) - ptr[row]
     step_sizes = np.bincount(step, minlength=1)

@@ -1,6 +1,7 @@
 """Any PyG layer as a layer of the stack."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from inspect import signature
 from typing import Any, Self
 
@@ -14,7 +15,9 @@ from hoplab.errors import HoplabError
 from hoplab.models.calling import arguments_of, call, trying
 from hoplab.models.construction import DataFacts, Part, construct, small_mlp
 from hoplab.models.layer import Layer
-from hoplab.ops import SparseMatrix, as_features
+from hoplab.ops import Features, SparseMatrix, as_features
+from hoplab.ops.kernels import has_kernel
+from hoplab.ops.rerouting import Rerouting, as_tensor
 
 
 class PyGLayer(Layer):
@@ -86,7 +89,13 @@ class PyGLayer(Layer):
         graph.x = x.to_torch() if isinstance(x, SparseMatrix) else x
         return graph
 
-    def forward(self, x: Tensor, data: Data, history: list[Tensor] | None = None) -> Tensor:  # type: ignore[override]
+    def forward(self, x: Features, data: Data, history: list[Tensor] | None = None) -> Tensor:
+        x = as_tensor(x)
+        is_rerouted = has_kernel(data.edge_index) and not torch.is_autocast_enabled("cpu")
+        with Rerouting() if is_rerouted else nullcontext():
+            return self._call(x, data, history)
+
+    def _call(self, x: Tensor, data: Data, history: list[Tensor] | None) -> Tensor:
         x = self.resize(x)
         initial = history[0] if history else None
         if history and isinstance(self.conv, DNAConv):

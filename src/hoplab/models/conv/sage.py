@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from hoplab.errors import unknown
 from hoplab.models.conv.neighbour_lstm import NeighbourLSTM
 from hoplab.models.layer import Layer
 from hoplab.models.projection import Projection
-from hoplab.ops import Adjacency, Features, row_max, to_dense
+from hoplab.ops import Adjacency, Features, SparseMatrix, activate, as_features, compact, row_max, to_dense
 
 AGGREGATORS = ("mean", "max", "pool", "lstm")
+_RELU = nn.ReLU()
 
 
 class SAGE(Layer):
@@ -57,4 +58,13 @@ class SAGE(Layer):
             return self.lin_l.aggregate(x, adjacency)
         if self.lstm:
             return self.lin_l(self.lstm(x, adjacency))
-        return self.lin_l(adjacency.reduce(row_max, self.lin(x).relu_() if self.lin else to_dense(x)))
+        if self.lin:
+            return self.lin_l(row_max(adjacency, activate(self.lin(x), _RELU)))
+        if x is not adjacency.constant_input:
+            return self.lin_l(row_max(adjacency, to_dense(x)))
+        return self.lin_l(adjacency.once(row_max, lambda: _compacted(row_max(adjacency, to_dense(x)), x)))
+
+
+def _compacted(largest: Tensor, x: Features) -> Features:
+    """The maximum of a few sparse rows is sparse too."""
+    return as_features(compact(largest)) if isinstance(x, SparseMatrix) and largest.is_cpu else largest

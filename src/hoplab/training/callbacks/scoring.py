@@ -18,9 +18,10 @@ class Scoring(pl.Callback):
     def __init__(self) -> None:
         self._losses: list[Tensor] = []
         self._sizes: list[int] = []
+        self._on_host: list[Tensor] = []
 
     def on_train_epoch_start(self, trainer: pl.Trainer, pl_module: Any) -> None:
-        pl_module.results, self._losses, self._sizes = {}, [], []
+        pl_module.results, self._losses, self._sizes, self._on_host = {}, [], [], []
 
     def on_train_batch_end(
         self, trainer: pl.Trainer, pl_module: Any, outputs: Any, batch: Any, index: int
@@ -30,8 +31,9 @@ class Scoring(pl.Callback):
             self._sizes.append(getattr(batch, "total", 1))
 
     def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: Any) -> None:
-        if self._losses:
-            losses = trainer.strategy.reduce(torch.stack(self._losses), reduce_op="mean").tolist()
+        self._collect(trainer, must_wait=True)
+        if self._on_host:
+            losses = [loss for part in self._on_host for loss in part.tolist()]
             total = sum(loss * size for loss, size in zip(losses, self._sizes, strict=True))
             # Lightning has divided each by the number of batches that it accumulates.
             results = {"train/loss": total * trainer.accumulate_grad_batches / sum(self._sizes)}
@@ -45,6 +47,7 @@ class Scoring(pl.Callback):
                 )
 
     def on_validation_epoch_end(self, trainer: pl.Trainer, pl_module: Any) -> None:
+        self._collect(trainer, must_wait=False)  # the scores' one wait covers the losses too
         pl_module.results = pl_module.finish_evaluation("val")
         if not trainer.sanity_checking:
             _publish(trainer, pl_module.results)
@@ -52,6 +55,11 @@ class Scoring(pl.Callback):
     def on_test_epoch_end(self, trainer: pl.Trainer, pl_module: Any) -> None:
         pl_module.results = pl_module.finish_evaluation("test")
         _publish(trainer, pl_module.results)
+
+    def _collect(self, trainer: pl.Trainer, must_wait: bool) -> None:
+        if self._losses:
+            losses, self._losses = trainer.strategy.reduce(torch.stack(self._losses), reduce_op="mean"), []
+            self._on_host.append(losses.to("cpu", non_blocking=not must_wait))
 
 
 def _publish(trainer: pl.Trainer, results: Row) -> None:
