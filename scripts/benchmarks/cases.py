@@ -3,6 +3,18 @@
 from dataclasses import dataclass, field, replace
 
 MODELS = ("gcn", "gat", "sage")
+_PYG = "model._target_=torch_geometric.nn."
+# Each further layer's overrides. Those with a capital are PyG's own, given as a user would give them.
+LAYERS = {
+    "gatv2": ["model=gatv2"],
+    "gin": ["model=gin"],
+    "gn": ["model=gn"],
+    "sage-max": ["model=sage", "model.aggr=max"],
+    "sage-pool": ["model=sage", "model.aggr=pool", "model.aggr_channels=null"],
+    "GCNConv": [f"{_PYG}GCNConv"],
+    "GINEConv": [f"{_PYG}GINEConv"],
+    "TransformerConv": [f"{_PYG}TransformerConv"],
+}
 
 
 @dataclass(frozen=True)
@@ -24,12 +36,11 @@ class Case:
     measures_memory: bool = False
 
     def shaped_for(self, model: str) -> "Case":
-        return replace(self, hidden=self.hidden_by_model.get(model, self.hidden))
+        return replace(self, hidden=self.hidden_by_model.get(model.lower().removesuffix("conv"), self.hidden))
 
     def overrides(self, model: str) -> list[str]:
         """The same shape as hoplab's config, with every preset value replaced."""
         values = {
-            "model": model,
             "task": self.task,
             "model.num_layers": self.layers,
             "model.hidden_channels": self.hidden,
@@ -46,11 +57,14 @@ class Case:
         }
         if self.fanout:
             values["data.fanout"] = self.fanout
-        if model == "gat":
+        if model in ("gat", "gatv2"):
             values |= {"model.heads": self.heads, "model.attention_dropout": self.attention_dropout}
+        if model == "TransformerConv":
+            values |= {"+model.heads": self.heads, "+model.output_heads": 1}
         extra = {"graph": ["task.pooling=mean", "task.readout_layers=1"], "link": ["task.decoder=dot"]}
         return [
             *self.data,
+            *LAYERS.get(model, [f"model={model}"]),
             "~preset",
             *extra.get(self.task, []),
             *(f"{key}={value}" for key, value in values.items()),
@@ -68,8 +82,8 @@ def _citation(name: str) -> Case:
     return Case([f"data={name}"], epochs=SHORT_EPOCHS, hidden_by_model={"gcn": 16}, heads=8, **rates)
 
 
-def _generated(nodes: int, edges: int) -> Case:
-    sizes = {"num_nodes": nodes, "num_edges": edges, "num_features": 128, "num_classes": 40}
+def _generated(nodes: int, edges: int, features: int = 128) -> Case:
+    sizes = {"num_nodes": nodes, "num_edges": edges, "num_features": features, "num_classes": 40}
     data = [
         "data=generated-nodes",
         "data.fractions=[0.54,0.18,0.28]",
@@ -91,3 +105,37 @@ CASES = {
     "dense": _generated(10_000, 2_000_000),
 }
 SAMPLED = {"large-sampled": replace(CASES["large"], epochs=2, batch_size=1024, fanout=[15, 10, 5])}
+# No kernel or threshold was tuned on these. Each is a neighbour of citeseer, nci1 or large.
+HELD_OUT = {
+    "citeseer-96": replace(CASES["citeseer"], hidden=96, hidden_by_model={"gcn": 24}, heads=6),
+    "imdb-48": replace(
+        CASES["nci1"], data=["data=imdb-binary"], epochs=18, hidden=48, heads=3, batch_size=96
+    ),
+    "large-200": replace(_generated(60_000, 1_500_000, 50), hidden=200, heads=5, measures_memory=False),
+}
+GENERATED = {
+    "small": replace(
+        _generated(3_000, 12_000), epochs=SHORT_EPOCHS, layers=2, hidden=64, measures_memory=False
+    ),
+    "medium": replace(
+        _generated(10_000, 100_000, 64), epochs=12, layers=2, hidden=64, dropout=0, measures_memory=False
+    ),
+    "graphs": replace(CASES["proteins"], data=["data=generated-graphs", "data.num_graphs=2000"], epochs=9),
+    "edges": replace(CASES["proteins"], data=["data=generated-edges", "data.num_graphs=2000"], epochs=9),
+}
+GENERATED["links"] = replace(GENERATED["small"], task="link", dropout=0, hidden=128)
+ALL_CASES = CASES | SAMPLED | HELD_OUT | GENERATED | {"cora-64": Case(["data=cora"], epochs=18)}
+
+_SHIPPED_LAYERS = [name for name in LAYERS if name.islower()]
+# For each suite: its cases with their models, and the sides.
+SUITES = {
+    "main": (dict.fromkeys(CASES, MODELS) | {"large-sampled": ["sage"]}, ["PyG", "PyG tuned", "DGL"]),
+    "held-out": (dict.fromkeys(HELD_OUT, MODELS), ["PyG tuned", "DGL"]),
+    "layers": (dict.fromkeys(["cora-64", "proteins", "medium"], _SHIPPED_LAYERS), ["PyG dense"]),
+    "pyg-layers": (
+        {name: ["GCNConv", "TransformerConv"] for name in ("cora", "proteins", "medium")}
+        | {"edges": ["GINEConv"]},
+        ["PyG tuned"],
+    ),
+    "generated": (dict.fromkeys(["small", "graphs", "links", "large"], MODELS), ["PyG tuned"]),
+}

@@ -11,15 +11,23 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from benchmarks.cases import LEARNING_RATE, LINK_CHANNELS, Case
+from benchmarks.graph_network import GNNetwork
+
+Member = tuple[Tensor, Tensor, Tensor | None, Tensor]  # of a collection: x, edge_index, edge_attr and y
 
 
 class Peer:
     is_tuned = True  # sparse features, fused Adam, cheap negatives, and validation batches made once
+    has_sparse_features = True
 
     def __init__(self, case: Case, model: str, folder: Path, device: str) -> None:
         self.case, self.model, self.device = case, model, device
         self.data = SimpleNamespace(**torch.load(folder / "data.pt"))
-        self.network = Network(self, torch.load(folder / f"{model}.pt")).to(device)
+        self.network = (GNNetwork if model == "gn" else Network)(self)
+        self.network.load_state_dict(
+            {_own_name(name): value for name, value in torch.load(folder / f"{model}.pt").items()}
+        )
+        self.network.to(device)
         self.optimizer = torch.optim.Adam(self.network.parameters(), LEARNING_RATE, fused=self.is_tuned)
 
     def make_layer(self, in_channels: int, out_channels: int, heads: int) -> nn.Module:
@@ -29,7 +37,7 @@ class Peer:
     def make_graph(self, edge_index: Tensor, num_nodes: int) -> Any:
         raise NotImplementedError
 
-    def make_loader(self, graphs: list[tuple[Tensor, Tensor, Tensor]], shuffle: bool) -> Iterable[Any]:
+    def make_loader(self, graphs: list[Member], shuffle: bool) -> Iterable[Any]:
         raise NotImplementedError
 
     def classify_graphs(self, batch: Any) -> tuple[Tensor, Tensor]:
@@ -59,7 +67,9 @@ class Peer:
 
     def _whole_graph(self) -> tuple[Tensor, Any]:
         x = self.data.x.to(self.device)
-        if self.is_tuned and x.count_nonzero() < 0.05 * x.numel() * (3 if self.case.input_dropout else 1):
+        if self.has_sparse_features and x.count_nonzero() < 0.05 * x.numel() * (
+            3 if self.case.input_dropout else 1
+        ):
             x = x.to_sparse_csr()
         return x, self.make_graph(self.data.edge_index.to(self.device), len(x))
 
@@ -92,11 +102,15 @@ class Peer:
     def _graph_epochs(self) -> Iterator[float]:
         data, bounds = self.data, self.data.node_ptr.tolist()
         owner = torch.bucketize(data.edge_index[0], data.node_ptr[1:], right=True)
-        edges = data.edge_index[:, owner.argsort(stable=True)].split(
-            owner.bincount(minlength=len(data.y)).tolist(), 1
-        )
+        edges = owner.argsort(stable=True).split(owner.bincount(minlength=len(data.y)).tolist())
         graphs = [
-            (data.x[bounds[g] : bounds[g + 1]], edges[g] - bounds[g], data.y[g]) for g in range(len(data.y))
+            (
+                data.x[bounds[g] : bounds[g + 1]],
+                data.edge_index[:, edges[g]] - bounds[g],
+                None if data.edge_attr is None else data.edge_attr[edges[g]],
+                data.y[g],
+            )
+            for g in range(len(data.y))
         ]
         train = self.make_loader([graphs[g] for g in data.train], shuffle=True)
         val = self.make_loader([graphs[g] for g in data.val], shuffle=False)
@@ -111,11 +125,15 @@ class Peer:
             yield total.item() / len(data.val)
 
 
+def _own_name(name: str) -> str:
+    return name.removeprefix("encoder.").replace("readout.classifier.0", "head").replace(".conv.", ".")
+
+
 class Network(nn.Module):
-    def __init__(self, peer: Peer, weights: dict[str, Tensor]) -> None:
+    def __init__(self, peer: Peer) -> None:
         super().__init__()
         case = self.case = peer.case
-        self.act = F.elu if peer.model == "gat" else F.relu
+        self.act = F.elu if peer.model in ("gat", "gatv2") else F.relu
         out_channels = LINK_CHANNELS if case.task == "link" else int(peer.data.y.max()) + 1
         ends_in_layer = case.task != "graph" and not case.is_deep
         self.num_hidden = case.layers - ends_in_layer
@@ -130,10 +148,6 @@ class Network(nn.Module):
             self.skips = nn.ModuleList(
                 [nn.Linear(widths[0], case.hidden), *(nn.Identity() for _ in widths[2:])]
             )
-        names = {
-            name: name.removeprefix("encoder.").replace("readout.classifier.0", "head") for name in weights
-        }
-        self.load_state_dict({names[name]: value for name, value in weights.items()})
 
     def forward(self, x: Tensor, graph: Any) -> Tensor:
         """`graph` may be a list with one graph for each layer."""

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from dgl import ops
 from torch import Tensor, nn
 
-from benchmarks.peer import Peer
+from benchmarks.peer import Member, Peer
 
 
 class DGL(Peer):
@@ -25,9 +25,9 @@ class DGL(Peer):
             graph.ndata["scale"] = graph.in_degrees().float().rsqrt().unsqueeze(1)
         return graph
 
-    def make_loader(self, graphs: list[tuple[Tensor, Tensor, Tensor]], shuffle: bool) -> Iterable[Any]:
-        members = [(self.make_graph(edge_index, len(x)), y) for x, edge_index, y in graphs]
-        for (member, _), (x, _, _) in zip(members, graphs, strict=True):
+    def make_loader(self, graphs: list[Member], shuffle: bool) -> Iterable[Any]:
+        members = [(self.make_graph(edge_index, len(x)), y) for x, edge_index, _, y in graphs]
+        for (member, _), (x, *_) in zip(members, graphs, strict=True):
             member.ndata["x"] = x
         return dgl.dataloading.GraphDataLoader(members, batch_size=self.case.batch_size, shuffle=shuffle)
 

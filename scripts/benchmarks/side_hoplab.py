@@ -34,6 +34,7 @@ def export(case: Case, models: list[str], folder: Path) -> None:
     tensors = {
         "x": graph.x.to_dense(),
         "edge_index": graph.edge_index,
+        "edge_attr": graph.edge_attr,
         "y": graph.y,
         "node_ptr": getattr(graph, "ptr", None),
     }
