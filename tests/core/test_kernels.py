@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 from damage import DAMAGES
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from torch import nn
 
@@ -137,6 +137,7 @@ def test_dynamic_scores(block, shape, seed, order):
     st.integers(1, 2),
 )
 def test_activation(rows, width, act, norm_type, has_skip, rate, seed, order):
+    assume(width > 1 or norm_type is not nn.LayerNorm)  # which is all rounding
     x, skip, weight, bias = noise(seed, (rows, width), (rows, width), (width,), (width,))
     norms = []
 
@@ -145,7 +146,7 @@ def test_activation(rows, width, act, norm_type, has_skip, rate, seed, order):
         if norm:
             norm._parameters |= {"weight": weight, "bias": bias}
             norms.append(norm)
-        return ops.activate(x, act, rate, norm, skip if has_skip else None)
+        return ops.activate(x * 1, act, rate, norm, skip if has_skip else None, inplace=seed % 2 == 0)
 
     assert_agree(operator, [x + 3 * (norm_type is not None), skip, weight, bias], order, 2e-4)
     if norms:
@@ -169,6 +170,7 @@ def test_dense_products(rows, inputs, outputs, seed):
     torch.testing.assert_close(dense.transposed_product(a, grad), a.double().T @ grad.double(), **close)
     assert torch.equal(dense.transposed(a), a.T)
     assert_agree(ops.linear, [a, b.T, bias], order=2)
+    assert_agree(lambda out, x, weight: dense.add_linear_(out * 1, x, weight), [grad, a, b.T], order=2)
 
 
 def test_nan_is_passed_on():
@@ -297,3 +299,12 @@ def test_kernels_are_right_without_avx512():
         command, env=os.environ | {"NUMBA_CPU_NAME": "haswell"}, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.enable_grad])
+def test_a_kept_aggregate_survives_an_activation_in_place(mode):
+    block = Adjacency.merged(torch.tensor([[0, 1], [1, 0]]), None, 2)
+    block.constant_input = x = -torch.ones(2, 3)
+    with mode():
+        assert block @ x is block @ x and not ops.activate(block @ x, nn.ReLU(), inplace=True).any()
+    assert (block @ x).equal(x)

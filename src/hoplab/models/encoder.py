@@ -129,6 +129,11 @@ class Encoder(LayerStack):
     def is_plain(self) -> bool:
         return type(self) is Encoder and all(declared(layer, "is_plain") for layer in self.layers)
 
+    @cached_property
+    def _owns_outputs(self) -> bool:
+        """Whether a layer's output may be changed in place. Attention keeps its own for the gradient."""
+        return self.is_plain and not isinstance(self.layers[0], AttentionLayer)
+
     @property
     def reads_sparse(self) -> bool:
         return type(self) is Encoder
@@ -165,7 +170,8 @@ class Encoder(LayerStack):
     def _finish_layer(self, depth: int, x: Features, out: Tensor, block: Any) -> Tensor:
         skip = _of_targets(block, x.to(out.device), self.skips[depth]) if self.skips else None
         norm = self.norms[depth] if self.norms else None
-        return activate(out, self.act, self.dropout if self.training else 0, norm, skip)
+        rate = self.dropout if self.training else 0
+        return activate(out, self.act, rate, norm, skip, inplace=self._owns_outputs)
 
 
 def _of_targets(block: Any, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:

@@ -45,7 +45,7 @@ class Layer(nn.Module):
             adjacency: [targets, sources]. The targets are the first sources.
 
         Returns:
-            [targets, out_channels].
+            [targets, out_channels]. If the layer `is_plain`, the stack changes it in place.
         """
         raise NotImplementedError
 

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from hoplab.ops import Adjacency, Features, SparseMatrix, linear
-from hoplab.ops.dense import transposed
+from hoplab.ops.dense import add_linear_, transposed
 from hoplab.ops.matrix import first_rows as first_rows  # layers import it from here
 
 # A multiply-add in a sparse product takes about this many dense ones.
@@ -20,6 +20,13 @@ class Projection(nn.Linear):
 
     def forward(self, x: Features) -> Tensor:
         return self._project(x, self.bias)
+
+    def add_for_targets_(self, out: Tensor, x: Features, adjacency: Adjacency) -> Tensor:
+        """Add this map, which has no bias, of each target's own row of `x`."""
+        rows = adjacency.own_features(x)
+        if isinstance(rows, Tensor):
+            return add_linear_(out, rows, self.weight)
+        return out.add_(adjacency.of_targets(x, self))
 
     def aggregate(
         self, x: Features, adjacency: Adjacency, own_weight: Tensor | None = None, bias: Tensor | None = None

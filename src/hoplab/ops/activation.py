@@ -16,6 +16,7 @@ _NORM_GRADIENT = Kernel("activating.norm_gradient")
 _IDENTITY, _RELU, _ELU = range(3)
 _KINDS: dict[type, int] = {type(None): _IDENTITY, nn.Identity: _IDENTITY, nn.ReLU: _RELU, nn.ELU: _ELU}
 _TILE, _FLAT_WIDTH = Lanes(16), 1024
+_ROWS_FOR_GUESS = 16
 T = TypeVar("T", bound=Tensor | SparseMatrix)
 
 
@@ -38,7 +39,9 @@ class Mask:
             return x
         if not x.is_cpu or torch.compiler.is_compiling():
             return F.dropout(x, self.rate)
-        return x * _activate(torch.ones(x.shape, dtype=torch.float32), None, _IDENTITY, self).to(x.dtype)
+        return x * _activate(torch.ones(x.shape, dtype=torch.float32), None, _IDENTITY, self, None, True).to(
+            x.dtype
+        )
 
 
 class _Scaling(NamedTuple):
@@ -66,8 +69,12 @@ def activate(
     rate: float = 0,
     norm: nn.Module | None = None,
     skip: Tensor | None = None,
+    inplace: bool = False,
 ) -> Tensor:
-    """`dropout(act(norm(x) + skip), rate)`. Batch norm, ReLU and ELU need no pass of their own on the CPU."""
+    """`dropout(act(norm(x) + skip), rate)`. Batch norm, ReLU and ELU need no pass of their own on the CPU.
+
+    With `inplace`, the result may take the place of `x`.
+    """
     kind = _KINDS.get(type(act)) if getattr(act, "alpha", 1) == 1 and not _has_hooks(act) else None
     is_plain = x.dtype == torch.float32 and has_kernel(x, skip)
     if not is_plain or (skip is not None and (skip.shape != x.shape or skip.dtype != x.dtype)):
@@ -78,11 +85,12 @@ def activate(
         assert act is not None
         return dropout(act(activate(x, None, 0, norm, skip)), rate)
     if norm is not None and not _is_plain_batch_norm(norm, x):
-        return activate(norm(x), act, rate, None, skip)
+        return activate(norm(x), act, rate, None, skip, inplace=type(norm) is nn.LayerNorm)
     if norm is None and skip is None and kind == _IDENTITY and not rate:
         return x
     weights = (None, None) if norm is None else (norm.weight, norm.bias)
-    return _Activate.apply(x, skip, *weights, norm, kind, Mask.draw(rate))
+    inplace = inplace and norm is None and x.is_contiguous() and x._base is None
+    return _Activate.apply(x, skip, *weights, norm, kind, Mask.draw(rate), inplace)
 
 
 def _has_hooks(module: nn.Module | None) -> bool:
@@ -105,9 +113,13 @@ def _is_plain_batch_norm(norm: nn.Module, x: Tensor) -> bool:
 
 
 def _activate(
-    x: Tensor, skip: Tensor | None, kind: int, mask: Mask, scaling: _Scaling | None = None
+    x: Tensor, skip: Tensor | None, kind: int, mask: Mask, scaling: _Scaling | None, inplace: bool
 ) -> Tensor:
-    out, size, width = torch.empty_like(x), x.numel(), x.shape[1] if scaling else _FLAT_WIDTH
+    out, size, width = (
+        x if inplace else torch.empty_like(x),
+        x.numel(),
+        x.shape[1] if scaling else _FLAT_WIDTH,
+    )
     columns = scaling or (None, None, None)
     _ACTIVATE(parts_for(size), x, size, width, *columns, skip, kind, mask.rate, mask.seed, out, _TILE)
     return out
@@ -117,9 +129,10 @@ def _batch_statistics(norm: Any, x: Tensor) -> tuple[Tensor, Tensor]:
     """The mean and the variance to use. In training, the running ones are updated."""
     if not norm.training:
         return norm.running_mean, norm.running_var
-    rows = len(x)
-    mean = column_sums(x, None, x, None)[0].div_(rows)
-    variance = column_sums(x, mean, x, mean)[1].div_(rows)
+    # Distances from a guess at the mean give both in one pass, and lose no digits to a large mean.
+    rows, guess = len(x), x[:: len(x) // _ROWS_FOR_GUESS + 1].mean(0)
+    offset, square = column_sums(x, guess, x, guess).div_(rows)
+    mean, variance = guess + offset, square.addcmul(offset, offset, value=-1).clamp_(min=0)
     norm.running_mean.lerp_(mean, norm.momentum)
     norm.running_var.lerp_(variance * (rows / (rows - 1)), norm.momentum)
     norm.num_batches_tracked.add_(1)
@@ -129,14 +142,24 @@ def _batch_statistics(norm: Any, x: Tensor) -> tuple[Tensor, Tensor]:
 class _Activate(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, skip: Tensor | None, weight: Any, bias: Any, norm: Any, kind: int, mask: Mask
+        ctx: Any,
+        x: Tensor,
+        skip: Tensor | None,
+        weight: Any,
+        bias: Any,
+        norm: Any,
+        kind: int,
+        mask: Mask,
+        inplace: bool,
     ) -> Tensor:
+        if inplace:
+            ctx.mark_dirty(x)
         given, x, skip, ctx.scaling = x, x.contiguous(), skip if skip is None else skip.contiguous(), None
         if norm is not None:
             mean, variance = _batch_statistics(norm, x)
             ctx.eps, ctx.inverse = norm.eps, variance.add(norm.eps).rsqrt_()
             ctx.scaling = _Scaling(mean, ctx.inverse * weight, bias)
-        ctx.kind, ctx.mask, out = kind, mask, _activate(x, skip, kind, mask, ctx.scaling)
+        ctx.kind, ctx.mask, out = kind, mask, _activate(x, skip, kind, mask, ctx.scaling, inplace)
         ctx.save_for_backward(out if kind else None, None if norm is None else given, weight)
         return out
 
@@ -155,7 +178,7 @@ class _Activate(torch.autograd.Function):
                 parts_for(size), grad.contiguous(), out, size, ctx.kind, mask.rate, mask.seed, summed, _TILE
             )
         grad_x, *others = (summed, None, None) if x is None else _norm_gradients(ctx, summed, x, weight)
-        return grad_x, summed if ctx.needs_input_grad[1] else None, *others, None, None, None
+        return grad_x, summed if ctx.needs_input_grad[1] else None, *others, None, None, None, None
 
 
 def _norm_gradients(ctx: Any, grad: Tensor, x: Tensor, weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -109,6 +109,10 @@ class Adjacency(SparseMatrix):
         """The targets' own rows of the sources' `x`, through a `function` that maps each row alone."""
         return function(first_rows(x, self.num_targets))
 
+    def own_features(self, x: Features) -> Tensor | None:
+        """The targets' own rows, if they are dense and it is cheapest to take them before any map."""
+        return first_rows(x, self.num_targets) if isinstance(x, Tensor) else None
+
     def per_node(self, per_graph: Tensor) -> Tensor:
         """Give each target the row of its graph."""
         if len(per_graph) == 1:
@@ -133,8 +137,8 @@ class Adjacency(SparseMatrix):
         return self._messages.times(x, bias)
 
     def once(self, key: object, aggregate: Callable[[], Rows]) -> Rows:
-        """An `aggregate` of the `constant_input`, which is kept."""
-        if key not in self._constant_aggregates:
+        """An `aggregate` of the `constant_input`, which is kept unless its reader changes it in place."""
+        if key not in self._constant_aggregates or getattr(self._constant_aggregates[key], "_version", 0) > 0:
             self._constant_aggregates[key] = aggregate()
         return cast(Rows, self._constant_aggregates[key])
 

@@ -18,19 +18,34 @@ _STEPS_PER_VALUE = 16  # multiply-adds that take as long as reading one value
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`. The kernel is for CPUs with AVX-512, which torch's own product does not use on AMD's."""
-    is_tall = x.dim() == weight.dim() == 2 and x.shape[0] >= _FEWEST_ROWS and x.shape[1] == weight.shape[1]
-    if not (
-        is_tall
+    if not _suits_kernel(x, weight) or (bias is not None and not _is_like(bias, x, weight.shape[0])):
+        return F.linear(x, weight, bias)
+    return _Linear.apply(None, x, weight, bias) if torch.is_grad_enabled() else product(x, weight.T, bias)
+
+
+def add_linear_(out: Tensor, x: Tensor, weight: Tensor) -> Tensor:
+    """`out += linear(x, weight)`, with no tensor in between."""
+    if _suits_kernel(x, weight) and _is_like(out, x, x.shape[0], weight.shape[0]) and out.is_contiguous():
+        return _Linear.apply(out, x, weight, None)
+    return out.add_(F.linear(x, weight))
+
+
+def _suits_kernel(x: Tensor, weight: Tensor) -> bool:
+    return (
+        x.dim() == weight.dim() == 2
+        and x.shape[0] >= _FEWEST_ROWS
+        and x.shape[1] == weight.shape[1]
         and _FEWEST_STEPS <= x.shape[0] * weight.numel() <= x.shape[0] * _MOST_WEIGHTS
         and x.dtype == weight.dtype == torch.float32
         and x.layout == weight.layout == torch.strided
-        and (bias is None or (bias.shape == weight.shape[:1] and bias.dtype == x.dtype))
-        and has_kernel(x, weight, bias)
+        and has_kernel(x, weight)
         and has_wide_vectors()
         and not torch.is_autocast_enabled("cpu")
-    ):
-        return F.linear(x, weight, bias)
-    return _Linear.apply(x, weight, bias) if torch.is_grad_enabled() else product(x, weight.T, bias)
+    )
+
+
+def _is_like(tensor: Tensor, x: Tensor, *shape: int) -> bool:
+    return tensor.shape == shape and tensor.dtype == x.dtype and has_kernel(tensor)
 
 
 def transposed(x: Tensor) -> Tensor:
@@ -44,12 +59,15 @@ def transposed(x: Tensor) -> Tensor:
     return out
 
 
-def product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
-    """The kernel's `a @ b + bias`, with no gradient."""
+def product(a: Tensor, b: Tensor, bias: Tensor | None = None, onto: Tensor | None = None) -> Tensor:
+    """The kernel's `a @ b + bias`, or `onto += a @ b`, with no gradient."""
     (rows, steps), width = a.shape, b.shape[1]
-    out, parts = a.new_empty(rows, width), parts_for(rows * steps * max(width, 16) // _STEPS_PER_VALUE)
-    bias = bias if bias is None else bias.contiguous()
-    _PRODUCT(parts, a.contiguous(), False, b.contiguous(), bias, rows, steps, width, out, tile_for(width))
+    out, bias = (
+        a.new_empty(rows, width) if onto is None else onto,
+        bias if bias is None else bias.contiguous(),
+    )
+    parts, sizes = parts_for(rows * steps * max(width, 16) // _STEPS_PER_VALUE), (rows, steps, width)
+    _PRODUCT(parts, a.contiguous(), False, b.contiguous(), bias, *sizes, out is onto, out, tile_for(width))
     return out
 
 
@@ -60,7 +78,9 @@ def transposed_product(a: Tensor, b: Tensor) -> Tensor:
         return transposed_product(b, a).T
     parts = parts_for(steps * rows * width // _STEPS_PER_VALUE, most=max(1, min(32, steps // 1024)))
     out = a.new_empty(parts, rows, width)
-    _PRODUCT(parts, a.contiguous(), True, b.contiguous(), None, rows, steps, width, out, tile_for(width))
+    _PRODUCT(
+        parts, a.contiguous(), True, b.contiguous(), None, rows, steps, width, False, out, tile_for(width)
+    )
     return out.sum(0)
 
 
@@ -90,16 +110,18 @@ class _Transposed(torch.autograd.Function):
 
 class _Linear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    def forward(ctx: Any, onto: Tensor | None, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return product(x, weight.T, bias)
+        if onto is not None:
+            ctx.mark_dirty(onto)
+        return product(x, weight.T, bias, onto)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), grad = ctx.saved_tensors, grad.contiguous()
-        needs_x, needs_weight, needs_bias = ctx.needs_input_grad
-        grad_bias = sum_of_rows(grad) if needs_bias else None
+        needs_onto, needs_x, needs_weight, needs_bias = ctx.needs_input_grad
+        grad_onto, grad_bias = grad if needs_onto else None, sum_of_rows(grad) if needs_bias else None
         if torch.is_grad_enabled():  # for second derivatives
-            return grad @ weight, grad.T @ x, grad_bias
+            return grad_onto, grad @ weight, grad.T @ x, grad_bias
         grad_x = product(grad, weight) if needs_x else None
-        return grad_x, transposed_product(grad, x) if needs_weight else None, grad_bias
+        return grad_onto, grad_x, transposed_product(grad, x) if needs_weight else None, grad_bias

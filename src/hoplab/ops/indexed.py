@@ -24,9 +24,11 @@ class IndexedAdjacency(Adjacency):
         return indexed
 
     def of_targets(self, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:
-        if isinstance(x, Tensor) and 2 * self.num_targets < x.shape[0]:
-            return function(self._own @ x)
-        return self._own @ function(x)
+        rows = self.own_features(x)
+        return self._own @ function(x) if rows is None else function(rows)
+
+    def own_features(self, x: Features) -> Tensor | None:
+        return self._own @ x if isinstance(x, Tensor) and 2 * self.num_targets < x.shape[0] else None
 
     @cached_property
     def _own(self) -> SparseMatrix:

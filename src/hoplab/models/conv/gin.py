@@ -30,5 +30,7 @@ class GIN(Layer):
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
         first, relu, second = self.nn
         return second(
-            activate(cast(Projection, first).aggregate(x, adjacency, own_weight=1 + self.eps), relu)
+            activate(
+                cast(Projection, first).aggregate(x, adjacency, own_weight=1 + self.eps), relu, inplace=True
+            )
         )

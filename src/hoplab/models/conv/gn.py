@@ -11,6 +11,7 @@ from hoplab.errors import HoplabError, choose
 from hoplab.models.layer import Layer
 from hoplab.models.projection import Projection, first_rows
 from hoplab.ops import REDUCTIONS, Adjacency, Features, Reduction, activate, linear, to_dense
+from hoplab.ops.dense import add_linear_
 from hoplab.ops.matrix import as_columns
 
 _RELU = nn.ReLU()
@@ -122,19 +123,16 @@ class GN(Layer):
         if state.graphs is not None:
             by_target += adjacency.per_node(linear(state.graphs, weights["graphs"]))
         out = adjacency.ends @ torch.cat([linear(sources, weights["sources"]), by_target])
-        own = None if state.edges is None else linear(state.edges, weights["edges"])
-        if not update.rest:
-            return activate(out, _RELU, skip=own)
-        return activate(update.rest(out if own is None else out + own), _RELU)
+        if state.edges is not None:
+            out = add_linear_(out, state.edges, weights["edges"])
+        return activate(update.rest(out), _RELU, inplace=True)
 
     def _new_nodes(self, update: Update, nodes: Tensor, adjacency: Adjacency, state: GraphState) -> Tensor:
         weights = update.weights()
         out = linear(nodes, weights["nodes"], update.first.bias)
         if self.edge_to_node and state.edges is not None:
-            out += linear(
-                self.edge_to_node(adjacency.edges_by_target, adjacency.with_mask(state.edges)),
-                weights["edges"],
-            )
+            incoming = self.edge_to_node(adjacency.edges_by_target, adjacency.with_mask(state.edges))
+            out = add_linear_(out, incoming, weights["edges"])
         if state.graphs is not None:
             out += adjacency.per_node(linear(state.graphs, weights["graphs"]))
         return update.rest(out)

@@ -51,7 +51,7 @@ class SAGE(Layer):
         return adjacency.scale_rows(adjacency.row_sums().reciprocal_().nan_to_num_(posinf=0))
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
-        return self._from_neighbours(x, adjacency).add_(adjacency.of_targets(x, self.lin_r))
+        return self.lin_r.add_for_targets_(self._from_neighbours(x, adjacency), x, adjacency)
 
     def _from_neighbours(self, x: Features, adjacency: Adjacency) -> Tensor:
         if self.aggr == "mean":
@@ -59,7 +59,7 @@ class SAGE(Layer):
         if self.lstm:
             return self.lin_l(self.lstm(x, adjacency))
         if self.lin:
-            return self.lin_l(row_max(adjacency, activate(self.lin(x), _RELU)))
+            return self.lin_l(row_max(adjacency, activate(self.lin(x), _RELU, inplace=True)))
         if x is not adjacency.constant_input:
             return self.lin_l(row_max(adjacency, to_dense(x)))
         return self.lin_l(adjacency.once(row_max, lambda: _compacted(row_max(adjacency, to_dense(x)), x)))

@@ -17,4 +17,4 @@ class SkipGCN(GCN):
         self.skip = Projection(in_channels, out_channels, bias=False)
 
     def forward(self, x: Features, adjacency: Adjacency) -> Tensor:
-        return super().forward(x, adjacency).add_(adjacency.of_targets(x, self.skip))
+        return self.skip.add_for_targets_(super().forward(x, adjacency), x, adjacency)

@@ -19,9 +19,12 @@ _ROWS_PER_BLOCK, _STEPS_PER_BLOCK = 96, 128
 
 def product(
     part: int, parts: int, a: Floats, is_transposed: bool, b: Floats, bias: Floats,
-    rows: int, steps: int, width: int, out: Floats, tile: Vector,
+    rows: int, steps: int, width: int, adds: bool, out: Floats, tile: Vector,
 ) -> None:  # fmt: skip
-    """`a @ b + bias`, or `a.T @ b`. There the parts share the sum, and each has its own `out`."""
+    """`a @ b + bias`, or `a.T @ b`. There the parts share the sum, and each has its own `out`.
+
+    With `adds`, the product is added to `out`, and there is no bias.
+    """
     first_row, end_row, first_step, end_step = 0, rows, 0, steps
     if is_transposed:
         first_step, end_step = share(part, parts, steps)
@@ -56,7 +59,7 @@ def product(
                         row, at = load_first(factors + k * width, count, tile), k * step_stride
                         s0, s1, s2 = s0 + left[at] * row, s1 + a1[at] * row, s2 + a2[at] * row
                         s3, s4, s5 = s3 + a3[at] * row, s4 + a4[at] * row, s5 + a5[at] * row
-                    place, is_first = out + (i * width + column), step == first_step
+                    place, is_first = out + (i * width + column), step == first_step and not adds
                     _put(place, width, count, 0, spare, s0, is_first, initial)
                     _put(place, width, count, 1, spare, s1, is_first, initial)
                     _put(place, width, count, 2, spare, s2, is_first, initial)
