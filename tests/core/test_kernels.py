@@ -17,7 +17,7 @@ from torch import nn
 
 from hoplab import ops
 from hoplab.ops import CSR, Adjacency, IndexedAdjacency, NeighbourSampler, Ranges, dense
-from hoplab.ops.kernels import Kernel, definitions_only, launching
+from hoplab.ops.kernels import Kernel, definitions_only, launching, new_floats
 from hoplab.ops.pairs import count_free_before, free_pairs
 from hoplab.ops.top import top_products
 
@@ -308,3 +308,13 @@ def test_a_kept_aggregate_survives_an_activation_in_place(mode):
     with mode():
         assert block @ x is block @ x and not ops.activate(block @ x, nn.ReLU(), inplace=True).any()
     assert (block @ x).equal(x)
+
+
+def test_memory_is_used_again_only_once_nothing_reads_it():
+    first = new_floats(2**13, 2**10).fill_(1)
+    place, view = first.data_ptr(), first[5].detach()
+    del first
+    others = [new_floats(2**13, 2**10).fill_(2) for _ in range(3)]
+    assert view.eq(1).all() and place not in [other.data_ptr() for other in others]
+    del view
+    assert new_floats(2**13 + 9, 2**10).data_ptr() == place

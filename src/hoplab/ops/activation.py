@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hoplab.ops.dense import column_sums
-from hoplab.ops.kernels import Kernel, Lanes, has_kernel, parts_for, tile_for
+from hoplab.ops.kernels import Kernel, Lanes, has_kernel, new_floats, parts_for, tile_for
 from hoplab.ops.matrix import SparseMatrix, as_features
 
 _ACTIVATE, _GRADIENT = Kernel("activating.activate"), Kernel("activating.activate_gradient")
@@ -116,7 +116,7 @@ def _activate(
     x: Tensor, skip: Tensor | None, kind: int, mask: Mask, scaling: _Scaling | None, inplace: bool
 ) -> Tensor:
     out, size, width = (
-        x if inplace else torch.empty_like(x),
+        x if inplace else new_floats(*x.shape),
         x.numel(),
         x.shape[1] if scaling else _FLAT_WIDTH,
     )
@@ -173,7 +173,7 @@ class _Activate(torch.autograd.Function):
                     out > 0, 1, out * (1 - mask.rate) + 1 if ctx.kind == _ELU else 0
                 )
         else:
-            summed = grad.new_empty(grad.shape)
+            summed = new_floats(*grad.shape)
             _GRADIENT(
                 parts_for(size), grad.contiguous(), out, size, ctx.kind, mask.rate, mask.seed, summed, _TILE
             )
@@ -188,7 +188,7 @@ def _norm_gradients(ctx: Any, grad: Tensor, x: Tensor, weight: Tensor) -> tuple[
         return torch.ops.aten.native_batch_norm_backward(
             grad, x, weight, *statistics, True, ctx.eps, [True] * 3
         )
-    x, grad_x = x.contiguous(), torch.empty_like(grad)
+    x, grad_x = x.contiguous(), new_floats(*grad.shape)
     sums = column_sums(grad, None, x, mean)
     _NORM_GRADIENT(
         parts_for(x.numel()), grad, x, *x.shape, mean, ctx.inverse, scale, sums, grad_x, tile_for(64)

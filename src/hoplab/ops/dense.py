@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from hoplab.ops.kernels import Kernel, has_kernel, parts_for, tile_for
+from hoplab.ops.kernels import Kernel, has_kernel, new_floats, parts_for, tile_for
 from hoplab.ops.kernels.machine_code import has_wide_vectors
 
 _PRODUCT, _COLUMN_SUMS = Kernel("multiplying.product"), Kernel("activating.column_sums")
@@ -63,7 +63,7 @@ def product(a: Tensor, b: Tensor, bias: Tensor | None = None, onto: Tensor | Non
     """The kernel's `a @ b + bias`, or `onto += a @ b`, with no gradient."""
     (rows, steps), width = a.shape, b.shape[1]
     out, bias = (
-        a.new_empty(rows, width) if onto is None else onto,
+        new_floats(rows, width) if onto is None else onto,
         bias if bias is None else bias.contiguous(),
     )
     parts, sizes = parts_for(rows * steps * max(width, 16) // _STEPS_PER_VALUE), (rows, steps, width)

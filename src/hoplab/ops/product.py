@@ -9,7 +9,7 @@ from torch import Tensor
 
 from hoplab.ops.csr import CSR, check_shape
 from hoplab.ops.dense import sum_of_rows
-from hoplab.ops.kernels import Kernel, has_kernel, parts_for, tile_for
+from hoplab.ops.kernels import Kernel, has_kernel, new_floats, parts_for, tile_for
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta state")
 
@@ -71,7 +71,7 @@ def _multiply(pattern: CSR, values: Tensor, x: Tensor, bias: Tensor | None) -> T
     if bias is not None:
         check_shape("bias", bias, width)
     if has_kernel(values, x, bias):
-        out, parts = x.new_empty(rows, width), parts_for((entries + 2 * rows) * max(width, 32))
+        out, parts = new_floats(rows, width), parts_for((entries + 2 * rows) * max(width, 32))
         matrix, tile = (pattern.ptr, pattern.col, rows, values.contiguous()), tile_for(width // heads, 128)
         _SUM(parts, *matrix, heads, x.contiguous(), width, bias, out, tile)
         return out

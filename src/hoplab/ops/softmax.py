@@ -9,7 +9,7 @@ from torch import Tensor
 from hoplab.ops.activation import Mask
 from hoplab.ops.adjacency import Adjacency
 from hoplab.ops.csr import check_shape
-from hoplab.ops.kernels import Kernel, Lanes, has_kernel, parts_for
+from hoplab.ops.kernels import Kernel, Lanes, has_kernel, new_floats, parts_for
 from hoplab.ops.product import in_full_precision, weighted_sum
 from hoplab.ops.rederiving import gradients_by_definition
 
@@ -116,7 +116,7 @@ class _Attend(torch.autograd.Function):
         ctx.stats = x.new_empty(targets, 4, heads) if any(ctx.needs_input_grad) else None
         ctx.parts = parts_for((pattern.num_entries + 2 * targets) * max(width, 64))
         own_rows = _NO_ROWS if adjacency.own_rows is None else adjacency.own_rows.int()
-        out, edges = x.new_empty(targets, width), (pattern.ptr, pattern.col, targets, sources, own_rows)
+        out, edges = new_floats(targets, width), (pattern.ptr, pattern.col, targets, sources, own_rows)
         _ATTEND(ctx.parts, *edges, x, scores, *ctx.logits, bias, out, ctx.stats, *ctx.lanes)
         ctx.save_for_backward(*inputs, out)
         return out
@@ -132,7 +132,13 @@ class _Attend(torch.autograd.Function):
         _START_GRADIENT(len(grad_bias), targets, grad, out, bias, ctx.stats, grad_bias, *ctx.lanes)
 
         transposed, order = adjacency.pattern.transposed
-        parts, grad_x, grad_scores, grad_ends, grad_vectors = ctx.parts, torch.empty_like(x), None, None, None
+        parts, grad_x, grad_scores, grad_ends, grad_vectors = (
+            ctx.parts,
+            new_floats(*x.shape),
+            None,
+            None,
+            None,
+        )
         if vectors is None:
             grad_scores = torch.empty_like(scores)
         else:

@@ -3,7 +3,7 @@
 from hoplab.ops.kernels.vectors import Ints, helper
 
 # How many entries ahead a row is prefetched.
-AHEAD = 16
+AHEAD = 24
 _ENTRIES_PER_ROW = 4  # what a row costs by itself
 
 
