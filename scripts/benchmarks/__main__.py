@@ -18,6 +18,7 @@ from hoplab.machine import HEAP_SETTINGS, count_cores
 SIDES = ("hoplab", "PyG", "PyG dense", "PyG tuned", "DGL")
 # All sides start from the same weights and differ only in dropout, order and negatives.
 LOSS_TOLERANCE = 0.1
+_SMALL_LOSS = 0.1  # a share of a loss near 0 would be all noise
 
 Cell = dict[str, dict[str, float]]  # each side's ms, loss, mb and own mb
 
@@ -144,7 +145,8 @@ def _loss_gap(cell: Cell) -> float:
     if "hoplab" not in cell:
         return float("inf")
     ours = cell["hoplab"]["loss"]
-    return max(0, ours / max(theirs) - 1, 1 - ours / min(theirs)) if theirs else 0
+    nearest = min(max(ours, min(theirs)), max(theirs)) if theirs else ours
+    return abs(ours - nearest) / max(nearest, _SMALL_LOSS)
 
 
 def _time_row(name: str, model: str, cell: Cell, sides: list[str]) -> str:

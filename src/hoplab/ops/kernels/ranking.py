@@ -1,7 +1,17 @@
 """The largest dot products of some queries with all points, with no matrix of scores."""
 
 from hoplab.ops.kernels.shares import share
-from hoplab.ops.kernels.vectors import Floats, Ints, Vector, any_greater, helper, lanes, load, store
+from hoplab.ops.kernels.vectors import (
+    Floats,
+    Ints,
+    Vector,
+    any_greater,
+    helper,
+    lanes,
+    load,
+    store,
+    where_greater,
+)
 
 _POINTS_PER_BLOCK = 1536  # they stay in the cache while each tile of queries meets them
 
@@ -31,10 +41,17 @@ def top_products(
                     row = load(factors + k * size, tile)
                     s0, s1, s2 = s0 + a0[k] * row, s1 + a1[k] * row, s2 + a2[k] * row
                     s3, s4, s5 = s3 + a3[k] * row, s4 + a4[k] * row, s5 + a5[k] * row
-                for offset, products in enumerate((s0, s1, s2, s3, s4, s5)):
-                    if any_greater(products, load(floor, tile)) and i + offset <= last:
-                        store(floor + size, products)
-                        _keep(i + offset, size, *kept)
+                best = _larger(_larger(_larger(s0, s1), _larger(s2, s3)), _larger(s4, s5))
+                if any_greater(best, load(floor, tile)):
+                    for offset, products in enumerate((s0, s1, s2, s3, s4, s5)):
+                        if any_greater(products, load(floor, tile)) and i + offset <= last:
+                            store(floor + size, products)
+                            _keep(i + offset, size, *kept)
+
+
+@helper
+def _larger(a: Vector, b: Vector) -> Vector:
+    return where_greater(a, b, a, b)
 
 
 @helper
