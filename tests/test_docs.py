@@ -7,7 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
+from graphs import ring
 from runs_on_disk import history, records
+from torch_geometric.nn import TransformerConv
 
 from hoplab.cli import main
 from hoplab.config.composing import Composer
@@ -21,7 +24,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BRIEF = ["trainer.max_epochs=1", "wandb.mode=disabled"]
 # These need the reader's own files or runs. Their pages' own tests make such files and run them.
 NEEDS_THE_READERS_FILES = re.compile(
-    r"resume=|data=(files|smiles|ring|ogbn)|model=(sum|gated)|[A-Z]{3,}\b(?<!CONV)|\.\.\."
+    r"resume=|data=(files|smiles|ring|ogbn)|model=(sum|gated)|=transformer\.|[A-Z]{3,}\b(?<!CONV)|\.\.\."
 )
 
 
@@ -129,3 +132,19 @@ def test_the_example_of_a_loss_term_and_a_metric(tmp_path, monkeypatch):
         main(["train", "experiment=confident", *BRIEF])
     ((folder, record),) = records(tmp_path / "outputs").items()
     assert record["monitor"] == "val/mcc" and history(tmp_path / "outputs" / folder)[0]["train/entropy"] > 0
+
+
+@pytest.mark.parametrize("concat", [True, False])
+def test_the_example_of_an_attention_layer(train, project, concat):
+    (code,) = blocks(ROOT / "docs/operators.md", "python")
+    project("transformer", code)
+    assert (
+        train("model._target_=transformer.Transformer", "+model.heads=4", "trainer.max_epochs=30").metrics[
+            "val/acc"
+        ]
+        > 0.8
+    )
+    data, theirs = ring(), TransformerConv(6, 5, heads=3, concat=concat)
+    ours = sys.modules["transformer"].Transformer(6, 5, 3, concat)
+    ours.load_state_dict(theirs.state_dict())
+    torch.testing.assert_close(ours(data.x, ours.connect(data)), theirs(data.x, data.edge_index))

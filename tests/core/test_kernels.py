@@ -318,3 +318,7 @@ def test_memory_is_used_again_only_once_nothing_reads_it():
     assert view.eq(1).all() and place not in [other.data_ptr() for other in others]
     del view
     assert new_floats(2**13 + 9, 2**10).data_ptr() == place
+
+
+def test_a_rate_of_one_drops_everything():
+    assert not ops.dropout(torch.ones(2**25), 1).any()

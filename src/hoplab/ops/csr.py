@@ -25,13 +25,14 @@ class CSR:
     _stacks: dict[int, "CSR"] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
+        self.ptr, self.col = self.ptr.int().contiguous(), self.col.int().contiguous()
         if self.ptr.is_cpu:  # so that a copy on a GPU knows its rows' sizes with no wait
             self.host_ptr = self.ptr.numpy()
 
     @staticmethod
     def one_per_row(col: Tensor, num_cols: int) -> "CSR":
         ptr = torch.arange(len(col) + 1, dtype=torch.int32, device=col.device)
-        return CSR(ptr, col.int().contiguous(), num_cols)
+        return CSR(ptr, col, num_cols)
 
     @staticmethod
     def from_entries(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["CSR", Tensor]:

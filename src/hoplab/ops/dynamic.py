@@ -9,7 +9,7 @@ from torch.utils.checkpoint import checkpoint
 
 from hoplab.ops.adjacency import Adjacency
 from hoplab.ops.csr import CSR, check_shape
-from hoplab.ops.kernels import Kernel, Lanes, has_kernel, parts_for
+from hoplab.ops.kernels import MOST_LANES, Kernel, Lanes, has_kernel, parts_for
 from hoplab.ops.product import in_full_precision
 from hoplab.ops.rederiving import gradients_by_definition
 
@@ -24,7 +24,7 @@ def dynamic_scores(
     check_shape("source", source, adjacency.shape[1], vectors.numel())
     check_shape("target", target, adjacency.shape[0], vectors.numel())
     inputs = in_full_precision(source), in_full_precision(target), in_full_precision(vectors)
-    function = _DynamicScores.apply if has_kernel(*inputs) else _definition
+    function = _DynamicScores.apply if vectors.numel() <= MOST_LANES and has_kernel(*inputs) else _definition
     return function(*inputs, adjacency.pattern, float(negative_slope))
 
 

@@ -147,7 +147,7 @@ def as_features(x: Tensor) -> Features:
         x = compact(as_columns(x))
     if x.layout == torch.strided:
         return x
-    return SparseMatrix(CSR(x.crow_indices().int(), x.col_indices().int(), x.shape[1]), x.values())
+    return SparseMatrix(CSR(x.crow_indices(), x.col_indices(), x.shape[1]), x.values())
 
 
 def as_columns(values: Tensor) -> Tensor:

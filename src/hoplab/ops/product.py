@@ -73,7 +73,16 @@ def _multiply(pattern: CSR, values: Tensor, x: Tensor, bias: Tensor | None) -> T
     if has_kernel(values, x, bias):
         out, parts = new_floats(rows, width), parts_for((entries + 2 * rows) * max(width, 32))
         matrix, tile = (pattern.ptr, pattern.col, rows, values.contiguous()), tile_for(width // heads, 128)
-        _SUM(parts, *matrix, heads, x.contiguous(), width, bias, out, tile)
+        _SUM(
+            parts,
+            *matrix,
+            heads,
+            x.contiguous(),
+            width,
+            bias if bias is None else bias.contiguous(),
+            out,
+            tile,
+        )
         return out
     if heads > 1:
         by_head = _multiply(pattern.stacked(heads), values.T.reshape(-1), x.reshape(-1, width // heads), None)

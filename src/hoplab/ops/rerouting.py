@@ -77,16 +77,13 @@ class _Defer(torch.autograd.Function):
 def _linear(x: Any, weight: Any, bias: Any = None) -> Tensor | None:
     if not has_kernel(weight, bias) or weight.dtype != torch.float32 or weight.dim() != 2:
         return None
-    features = recipe_of(x)
-    return (
-        features.times(transposed(weight), bias)
-        if isinstance(features, SparseMatrix)
-        else linear(x, weight, bias)
-    )
+    if isinstance(features := recipe_of(x), SparseMatrix):
+        return features.times(transposed(weight), bias)
+    return linear(_computed(x), weight, bias)
 
 
 def _index_select(x: Any, dim: Any, index: Any) -> Tensor | None:
-    x = x.view_as(x) if type(x) is Deferred else x
+    x = _computed(x)
     if not (_are_rows(x, dim) and has_kernel(x, index) and index.dim() == 1 and len(x)):
         return None
     if len(index) * x.numel() < _FEWEST_VALUES * len(x):
@@ -140,6 +137,11 @@ def _pattern(targets: Tensor, sources: Tensor | None, shape: tuple[int, int]) ->
             targets, torch.arange(len(targets)) if sources is None else sources, shape
         )
     return kept[key]
+
+
+def _computed(x: Tensor) -> Tensor:
+    """A plain tensor, which a kernel can read. As a view, it keeps the path of the gradient."""
+    return x.view_as(x) if type(x) is Deferred else x
 
 
 def _are_rows(x: Tensor, dim: Any) -> bool:

@@ -9,7 +9,7 @@ from torch import Tensor
 from hoplab.ops.activation import Mask
 from hoplab.ops.adjacency import Adjacency
 from hoplab.ops.csr import check_shape
-from hoplab.ops.kernels import Kernel, Lanes, has_kernel, new_floats, parts_for
+from hoplab.ops.kernels import MOST_LANES, Kernel, Lanes, has_kernel, new_floats, parts_for
 from hoplab.ops.product import in_full_precision, weighted_sum
 from hoplab.ops.rederiving import gradients_by_definition
 
@@ -76,7 +76,8 @@ def _attend(
     check_shape("x", x, adjacency.shape[1], x.shape[1] // heads * heads)
     if bias is not None:
         check_shape("bias", bias, x.shape[1])
-    is_fused = adjacency.mask is None and not adjacency.values.requires_grad and adjacency.pattern.num_entries
+    is_plain = adjacency.mask is None and not adjacency.values.requires_grad
+    is_fused = is_plain and adjacency.pattern.num_entries and x.shape[1] <= MOST_LANES
     function = _Attend.apply if is_fused and has_kernel(x, scores, vectors, bias) else _definition
     return function(x, scores, vectors, bias, adjacency, slope, Mask.draw(rate))
 
@@ -132,34 +133,29 @@ class _Attend(torch.autograd.Function):
         _START_GRADIENT(len(grad_bias), targets, grad, out, bias, ctx.stats, grad_bias, *ctx.lanes)
 
         transposed, order = adjacency.pattern.transposed
-        parts, grad_x, grad_scores, grad_ends, grad_vectors = (
-            ctx.parts,
-            new_floats(*x.shape),
-            None,
-            None,
-            None,
-        )
+        edges, grad_x = (transposed.ptr, transposed.col, order, targets, sources), new_floats(*x.shape)
+        given = *edges, x, scores, *ctx.logits, ctx.stats, grad, grad_x
+        grad_scores = grad_vectors = None
         if vectors is None:
             grad_scores = torch.empty_like(scores)
+            _GRADIENT(ctx.parts, *given, grad_scores, None, *ctx.lanes)
         else:
-            parts = min(parts, torch.get_num_threads(), _MOST_COPIES)
+            parts = min(ctx.parts, torch.get_num_threads(), _MOST_COPIES)
             grad_ends = x.new_zeros(sources + parts * targets, heads)
-        edges, results = (transposed.ptr, transposed.col, order), (grad_x, grad_scores, grad_ends)
-        _GRADIENT(
-            parts, *edges, targets, sources, x, scores, *ctx.logits, ctx.stats, grad, *results, *ctx.lanes
-        )
-        if grad_ends is not None:
+            _GRADIENT(parts, *given, None, grad_ends, *ctx.lanes)
             by_target = grad_ends[sources:].view(parts, targets, heads)
-            if adjacency.own_rows is not None:
-                by_target = x.new_zeros(1, sources, heads).index_add_(
-                    1, adjacency.own_rows, by_target.sum(0)[None]
-                )
-            shares, sizes = (
-                x.new_empty(parts_for(x.numel()), *vectors.shape),
-                (by_target.shape[1], len(by_target)),
-            )
-            _ENDS_GRADIENT(
-                len(shares), x, sources, vectors, grad_ends, by_target, *sizes, grad_x, shares, *ctx.lanes
-            )
-            grad_vectors = shares.sum(0)
+            grad_vectors = _through_ends(x, vectors, grad_ends, by_target, adjacency.own_rows, grad_x)
         return grad_x, grad_scores, grad_vectors, None if bias is None else grad_bias.sum(0), None, None, None
+
+
+def _through_ends(
+    x: Tensor, vectors: Tensor, by_source: Tensor, by_target: Tensor, own_rows: Tensor | None, grad_x: Tensor
+) -> Tensor:
+    """Carry the gradient of each node's two scores on to `grad_x`, and return that of `vectors`."""
+    (sources, width), heads = x.shape, vectors.shape[1]
+    if own_rows is not None:
+        by_target = x.new_zeros(1, sources, heads).index_add_(1, own_rows, by_target.sum(0, keepdim=True))
+    shares, (copies, targets, _) = x.new_empty(parts_for(x.numel()), *vectors.shape), by_target.shape
+    given = x, sources, vectors, by_source, by_target, targets, copies
+    _ENDS_GRADIENT(len(shares), *given, grad_x, shares, Lanes(heads), Lanes(width))
+    return shares.sum(0)

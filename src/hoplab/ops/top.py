@@ -38,7 +38,7 @@ def top_products(queries: Tensor, points: Tensor, excluded: CSR, top: int) -> Te
         part = queries[start : start + _QUERIES_PER_CALL]
         size, spare = len(part), -len(part) % tile
         tiles = F.pad(part, (0, 0, 0, spare)).unflatten(0, (-1, tile)).transpose(1, 2).contiguous()
-        scores, names = torch.full((size, top), -torch.inf), torch.full((size, top), -1)
+        scores, names = points.new_full((size, top), -torch.inf), torch.full((size, top), -1)
         floors = F.pad(scores[:, 0], (0, spare), value=torch.inf).view(-1, 1, tile).repeat(1, 2, 1)
         given = tiles, len(tiles), points, *points.shape, excluded.ptr[start:], excluded.col
         _TOP_PRODUCTS(

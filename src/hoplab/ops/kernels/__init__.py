@@ -12,9 +12,18 @@ import torch
 from torch import Tensor, nn
 
 from hoplab.ops.kernels.buffers import new_floats
-from hoplab.ops.kernels.launching import Kernel, Lanes, parts_for, tile_for
+from hoplab.ops.kernels.launching import MOST_LANES, Kernel, Lanes, parts_for, tile_for
 
-__all__ = ["Kernel", "Lanes", "definitions_only", "has_kernel", "new_floats", "parts_for", "tile_for"]
+__all__ = [
+    "MOST_LANES",
+    "Kernel",
+    "Lanes",
+    "definitions_only",
+    "has_kernel",
+    "new_floats",
+    "parts_for",
+    "tile_for",
+]
 
 _TYPES, _DTYPES = (Tensor, nn.Parameter), (torch.float32, torch.int32, torch.int64)
 _suspensions = 0  # for all threads, as a backward pass or a loader may run in another

@@ -14,6 +14,7 @@ from hoplab.ops.kernels.machine_code import HEADER, has_wide_vectors, load
 # In values that are read or written. Less work does not repay waking a thread.
 _WORK_PER_PART = 2**16
 _MOST_PARTS = 64
+MOST_LANES = 1024  # a longer vector takes too long to compile
 _NAMES = {int: "int", bool: "int", float: "float"}
 
 

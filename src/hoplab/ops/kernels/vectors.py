@@ -297,7 +297,7 @@ def uniform(_: Any, seed: Any, position: Any, like: Any) -> Any:
         mixed = build.add(build.add(first, low), ints(list(range(like.length))))
         for shift, factor, key in ((16, 0x21F0AAAD, high), (15, 0x735A2D97, ints(None))):
             mixed = build.xor(build.mul(build.xor(mixed, build.lshr(mixed, ints(shift))), ints(factor)), key)
-        return build.fmul(build.sitofp(build.lshr(mixed, ints(8)), like.llvm), like.llvm(2.0**-24))
+        return build.fmul(build.sitofp(build.lshr(mixed, ints(9)), like.llvm), like.llvm(2.0**-23))
 
     return like(types.int64, types.int64, like), emit
 
