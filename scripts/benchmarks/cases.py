@@ -105,13 +105,13 @@ CASES = {
     "dense": _generated(10_000, 2_000_000),
 }
 SAMPLED = {"large-sampled": replace(CASES["large"], epochs=2, batch_size=1024, fanout=[15, 10, 5])}
-# No kernel or threshold was tuned on these. Each is a neighbour of citeseer, nci1 or large.
+# No kernel or threshold was tuned on these. Each is a neighbour of photo, nci1 or large.
 HELD_OUT = {
-    "citeseer-96": replace(CASES["citeseer"], hidden=96, hidden_by_model={"gcn": 24}, heads=6),
-    "imdb-48": replace(
-        CASES["nci1"], data=["data=imdb-binary"], epochs=18, hidden=48, heads=3, batch_size=96
+    "photo-90": replace(CASES["photo"], hidden=90, heads=9),
+    "imdb-80": replace(
+        CASES["nci1"], data=["data=imdb-binary"], epochs=18, hidden=80, heads=5, batch_size=160
     ),
-    "large-200": replace(_generated(60_000, 1_500_000, 50), hidden=200, heads=5, measures_memory=False),
+    "large-168": replace(_generated(100_000, 3_000_000, 96), hidden=168, heads=7, measures_memory=False),
 }
 GENERATED = {
     "small": replace(

@@ -24,7 +24,7 @@ from hoplab.ops.top import top_products
 seeds = st.integers(0, 10_000)
 widths = st.sampled_from([1, 3, 16, 17, 40, 64, 65, 130, 200])
 # Each pair of heads and channels is compiled apart.
-heads_and_channels = st.sampled_from([(1, 7), (3, 5), (8, 8)])
+heads_and_channels = st.sampled_from([(1, 7), (3, 21), (8, 8)])
 rates = st.sampled_from([0, 0, 0.3])
 
 

@@ -72,7 +72,7 @@ def _multiply(pattern: CSR, values: Tensor, x: Tensor, bias: Tensor | None) -> T
         check_shape("bias", bias, width)
     if has_kernel(values, x, bias):
         out, parts = new_floats(rows, width), parts_for((entries + 2 * rows) * max(width, 32))
-        matrix, tile = (pattern.ptr, pattern.col, rows, values.contiguous()), tile_for(width // heads, 128)
+        matrix, tile = (pattern.ptr, pattern.col, rows, values.contiguous()), tile_for(width // heads, 256)
         _SUM(
             parts,
             *matrix,

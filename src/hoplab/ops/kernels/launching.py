@@ -5,6 +5,7 @@ import struct
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from math import ceil
 from typing import Any
 
 import torch
@@ -71,7 +72,8 @@ def parts_for(work: int, most: int = _MOST_PARTS) -> int:
 def tile_for(width: int, widest: int = 64) -> Lanes:
     """How many columns to hold in registers. `widest` is for AVX-512, and others get a quarter."""
     widest = widest if has_wide_vectors() else max(16, widest // 4)
-    return Lanes(16 if width <= 16 else min(64, widest) if width <= 64 else widest)
+    tiles = max(1, ceil(width / widest))
+    return Lanes(16 * max(1, ceil(width / tiles / 16)))
 
 
 @cache

@@ -7,6 +7,7 @@ and `pointer + offset` moves a pointer. A function that makes a vector gets its 
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -26,11 +27,19 @@ intrinsic: Any = extending.intrinsic
 
 _INT = ir.IntType(32)
 _FUSED = ["contract"]
+_REGISTER = 16  # lanes
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()
 
 
 class VectorType(types.Type):
+    """LLVM keeps a vector in registers only if its length is a power of two, so `llvm` may be longer."""
+
     def __init__(self, length: int) -> None:
-        self.length, self.llvm = length, ir.VectorType(ir.FloatType(), length)
+        self.length, self.stored = length, ir.VectorType(ir.FloatType(), length)
+        self.llvm = ir.VectorType(ir.FloatType(), _power_of_two(length))
         super().__init__(f"Vector{length}")
 
 
@@ -45,13 +54,27 @@ def _pick(build: Any, value: Any, lanes: Sequence[int]) -> Any:
     return build.shuffle_vector(value, value.type(None), ir.VectorType(_INT, len(lanes))(list(lanes)))
 
 
+def _padded(build: Any, value: Any, lanes: Sequence[int], like: VectorType) -> Any:
+    return _pick(build, value, [*lanes, *[value.type.count] * (like.llvm.count - len(lanes))])
+
+
+def _fold(build: Any, value: Any, lanes: range) -> Any:
+    """One register whose sum is that of these lanes. No lane changes its place within a register."""
+    count, zero = min(_REGISTER, value.type.count), value.type.count
+    parts = [
+        _pick(build, value, [lane if lane in lanes else zero for lane in range(start, start + count)])
+        for start in range(lanes.start // count * count, lanes.stop, count)
+    ]
+    return reduce(build.fadd, parts)
+
+
 def _spread(build: Any, scalar: Any, length: int) -> Any:
     first = build.insert_element(ir.VectorType(scalar.type, 1)(None), scalar, _INT(0))
     return _pick(build, first, [0] * length)
 
 
 def _as_vectors(context: Any, build: Any, signature: Any, values: Sequence[Any]) -> list[Any]:
-    length = signature.return_type.length
+    length = signature.return_type.llvm.count
     return [
         value
         if isinstance(kind, VectorType)
@@ -65,12 +88,13 @@ def _call(build: Any, name: str, result: Any, *values: Any) -> Any:
     return build.call(cgutils.get_or_insert_function(build.module, signature, f"llvm.{name}"), values)
 
 
-def _first_lanes(build: Any, count: Any, length: int, whole: Callable[[], Any], masked: Any) -> None:
+def _first_lanes(build: Any, count: Any, like: VectorType, whole: Callable[[], Any], masked: Any) -> None:
     """Without AVX-512 masks are slow, so a whole vector goes without one."""
+    length = like.length
     lanes = ir.VectorType(_INT, length)(list(range(length)))
     is_whole = build.icmp_signed(">=", count, count.type(length))
     count = build.trunc(build.select(is_whole, count.type(length), count), _INT)
-    mask = build.icmp_signed("<", lanes, _spread(build, count, length))
+    mask = _padded(build, build.icmp_signed("<", lanes, _spread(build, count, length)), range(length), like)
     if has_wide_vectors():
         masked(mask)
         return
@@ -81,20 +105,24 @@ def _first_lanes(build: Any, count: Any, length: int, whole: Callable[[], Any], 
             masked(mask)
 
 
+def _load(build: Any, pointer: Any, like: VectorType) -> Any:
+    loaded = build.load(build.bitcast(pointer, like.stored.as_pointer()), align=4)
+    return _padded(build, loaded, range(like.length), like)
+
+
+def _store(build: Any, pointer: Any, value: Any, like: VectorType) -> None:
+    stored = _pick(build, value, range(like.length))
+    build.store(stored, build.bitcast(pointer, like.stored.as_pointer()), align=4)
+
+
 @intrinsic
 def load(_: Any, pointer: Any, like: Any) -> Any:
-    def emit(context: Any, build: Any, signature: Any, values: Any) -> Any:
-        return build.load(build.bitcast(values[0], like.llvm.as_pointer()), align=4)
-
-    return like(pointer, like), emit
+    return like(pointer, like), lambda _, build, __, values: _load(build, values[0], like)
 
 
 @intrinsic
 def store(_: Any, pointer: Any, value: Any) -> Any:
-    def emit(context: Any, build: Any, signature: Any, values: Any) -> None:
-        build.store(values[1], build.bitcast(values[0], value.llvm.as_pointer()), align=4)
-
-    return types.void(pointer, value), emit
+    return types.void(pointer, value), lambda _, build, __, values: _store(build, values[0], values[1], value)
 
 
 @intrinsic
@@ -102,16 +130,14 @@ def load_first(_: Any, pointer: Any, count: Any, like: Any) -> Any:
     """Up to `count` values, and zeros after them."""
 
     def emit(context: Any, build: Any, signature: Any, values: Any) -> Any:
-        address, result = (
-            build.bitcast(values[0], like.llvm.as_pointer()),
-            cgutils.alloca_once(build, like.llvm),
-        )
-        name, zeros = f"masked.load.v{like.length}f32.p0", like.llvm(None)
+        address = build.bitcast(values[0], like.llvm.as_pointer())
+        result = cgutils.alloca_once(build, like.llvm)
+        name, zeros = f"masked.load.v{like.llvm.count}f32.p0", like.llvm(None)
         _first_lanes(
             build,
             values[1],
-            like.length,
-            lambda: build.store(build.load(address, align=4), result),
+            like,
+            lambda: build.store(_load(build, address, like), result),
             lambda mask: build.store(_call(build, name, like.llvm, address, _INT(4), mask, zeros), result),
         )
         return build.load(result)
@@ -122,15 +148,13 @@ def load_first(_: Any, pointer: Any, count: Any, like: Any) -> Any:
 @intrinsic
 def store_first(_: Any, pointer: Any, count: Any, value: Any) -> Any:
     def emit(context: Any, build: Any, signature: Any, values: Any) -> None:
-        address, name = (
-            build.bitcast(values[0], value.llvm.as_pointer()),
-            f"masked.store.v{value.length}f32.p0",
-        )
+        address = build.bitcast(values[0], value.llvm.as_pointer())
+        name = f"masked.store.v{value.llvm.count}f32.p0"
         _first_lanes(
             build,
             values[1],
-            value.length,
-            lambda: build.store(values[2], address, align=4),
+            value,
+            lambda: _store(build, address, values[2], value),
             lambda mask: _call(build, name, ir.VoidType(), values[2], address, _INT(4), mask),
         )
 
@@ -143,7 +167,8 @@ def prefetch(_: Any, pointer: Any, like: Any) -> Any:
 
     def emit(context: Any, build: Any, signature: Any, values: Any) -> None:
         start = build.bitcast(values[0], cgutils.voidptr_t)
-        for offset in range(0, 4 * like.length, 64):
+        size = 4 * like.length
+        for offset in [*range(0, size, 64), *[size - 4] * (size != _power_of_two(size))]:  # or unaligned
             line = build.gep(start, [_INT(offset)])
             _call(build, "prefetch.p0", ir.VoidType(), line, _INT(0), _INT(3), _INT(1))
 
@@ -175,7 +200,7 @@ def lanes(_: Any, like: Any) -> Any:
 def repeat(_: Any, value: Any, like: Any) -> Any:
     """[a, b] -> [a, a, b, b]: a value for each head becomes one for each channel."""
     picked = [lane * value.length // like.length for lane in range(like.length)]
-    return like(value, like), lambda _, build, __, values: _pick(build, values[0], picked)
+    return like(value, like), lambda _, build, __, values: _padded(build, values[0], picked, like)
 
 
 @intrinsic
@@ -184,11 +209,19 @@ def sum_groups(_: Any, value: Any, like: Any) -> Any:
 
     def emit(context: Any, build: Any, signature: Any, values: Any) -> Any:
         total, size = values[0], value.length // like.length
+        if size != _power_of_two(size) or size > _REGISTER:
+            groups = [
+                _fold(build, total, range(start, start + size)) for start in range(0, value.length, size)
+            ]
+            groups += [groups[0].type(None)] * (like.llvm.count - like.length)
+            while len(groups) > 1:
+                both = ir.VectorType(_INT, 2 * groups[0].type.count)(list(range(2 * groups[0].type.count)))
+                groups = [build.shuffle_vector(*groups[n : n + 2], both) for n in range(0, len(groups), 2)]
+            total, size = groups[0], groups[0].type.count // like.llvm.count
         while size > 1:
-            half, starts = (size + 1) // 2, range(0, total.type.count, size)
-            low = [start + lane for start in starts for lane in range(half)]
-            high = [lane + half if lane % size + half < size else total.type.count for lane in low]
-            total, size = build.fadd(_pick(build, total, low), _pick(build, total, high)), half
+            size //= 2
+            low = [lane for lane in range(total.type.count) if lane % (2 * size) < size]
+            total = build.fadd(_pick(build, total, low), _pick(build, total, [lane + size for lane in low]))
         return total
 
     return like(value, like), emit
@@ -219,9 +252,8 @@ def transpose_block(_: Any, source: Any, source_width: Any, target: Any, target_
 @intrinsic
 def total_of(_: Any, value: Any) -> Any:
     def emit(context: Any, build: Any, signature: Any, values: Any) -> Any:
-        total = _call(
-            build, f"vector.reduce.fadd.v{value.length}f32", ir.FloatType(), ir.FloatType()(0), *values
-        )
+        name, terms = f"vector.reduce.fadd.v{value.length}f32", _pick(build, values[0], range(value.length))
+        total = _call(build, name, ir.FloatType(), ir.FloatType()(0), terms)
         total.fastmath.add("reassoc")
         return total
 
@@ -242,7 +274,8 @@ def where_greater(_: Any, left: Any, right: Any, yes: Any, no: Any) -> Any:
 @intrinsic
 def any_greater(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, build: Any, signature: Any, values: Any) -> Any:
-        bits = build.bitcast(build.fcmp_ordered(">", *values), ir.IntType(left.length))
+        is_greater = _pick(build, build.fcmp_ordered(">", *values), range(left.length))
+        bits = build.bitcast(is_greater, ir.IntType(left.length))
         return cgutils.is_not_null(build, bits)
 
     return types.boolean(left, right), emit
@@ -253,7 +286,7 @@ def bits_of(_: Any, number: Any, like: Any) -> Any:
     """An int32 in each lane, which can be selected and stored."""
 
     def emit(context: Any, build: Any, signature: Any, values: Any) -> Any:
-        return build.bitcast(_spread(build, values[0], like.length), like.llvm)
+        return build.bitcast(_spread(build, values[0], like.llvm.count), like.llvm)
 
     return like(types.int32, like), emit
 
@@ -263,7 +296,7 @@ def exp(_: Any, value: Any) -> Any:
     """For values up to 0, within 3e-7 of the result: a power of two times a polynomial of the remainder."""
 
     def emit(context: Any, build: Any, signature: Any, values: Any) -> Any:
-        (x,), ints = values, ir.VectorType(_INT, value.length)
+        (x,), ints = values, ir.VectorType(_INT, value.llvm.count)
 
         def times_plus(left: Any, right: Any, addend: Any) -> Any:
             return build.fadd(build.fmul(left, right, flags=_FUSED), addend, flags=_FUSED)
@@ -289,12 +322,12 @@ def uniform(_: Any, seed: Any, position: Any, like: Any) -> Any:
     """Numbers in [0, 1) for `position` and those after it. Each is a hash of the seed and its position."""
 
     def emit(context: Any, build: Any, signature: Any, values: Any) -> Any:
-        ints, (seed, position, _) = ir.VectorType(_INT, like.length), values
+        ints, (seed, position, _) = ir.VectorType(_INT, like.llvm.count), values
         low, high, first = (
-            _spread(build, build.trunc(word, _INT), like.length)
+            _spread(build, build.trunc(word, _INT), ints.count)
             for word in (seed, build.lshr(seed, seed.type(32)), position)
         )
-        mixed = build.add(build.add(first, low), ints(list(range(like.length))))
+        mixed = build.add(build.add(first, low), ints(list(range(ints.count))))
         for shift, factor, key in ((16, 0x21F0AAAD, high), (15, 0x735A2D97, ints(None))):
             mixed = build.xor(build.mul(build.xor(mixed, build.lshr(mixed, ints(shift))), ints(factor)), key)
         return build.fmul(build.sitofp(build.lshr(mixed, ints(9)), like.llvm), like.llvm(2.0**-23))
@@ -317,7 +350,11 @@ def _define(function: Any, instruction: str) -> None:
     @lower_builtin(function, VectorType, types.Number)
     @lower_builtin(function, types.Number, VectorType)
     def emit(context: Any, build: Any, signature: Any, values: Any) -> Any:
-        return getattr(build, instruction)(*_as_vectors(context, build, signature, values), flags=_FUSED)
+        result = getattr(build, instruction)(*_as_vectors(context, build, signature, values), flags=_FUSED)
+        # Zeros in the registers that only pad the vector let LLVM leave out their arithmetic.
+        like = signature.return_type
+        used = min(-(-like.length // _REGISTER) * _REGISTER, like.llvm.count)
+        return _padded(build, result, range(used), like)
 
 
 @lower_builtin(operator.add, types.CPointer, types.Integer)
