@@ -4,6 +4,7 @@ import torch
 from graphs import DEVICES, FEATURES, graphs
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn.utils import prune
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch_geometric.nn import GATConv, GCNConv, SAGEConv
 
@@ -111,3 +112,15 @@ def test_no_tensor_has_a_feature_vector_per_edge(layer):
     with Spy():
         layer(graph.x.requires_grad_(), adjacency).sum().backward()
     assert max(sizes) < 3 * graph.num_edges  # one number per edge and head, not 32
+
+
+@pytest.mark.parametrize("name", ["gcn narrowing", "gcn widening", "sage narrowing", "sage widening"])
+def test_hooks_on_a_layers_maps_run_as_they_do_in_pyg(name):
+    ours, theirs = twins(name)
+    for layer in (ours, theirs):
+        for key, child in layer.named_children():
+            if key.startswith("lin"):
+                prune.l1_unstructured(child, "weight", 0.5)
+                child.weight_orig.data.mul_(2)  # it shows only if the hook runs
+    graph = communities(30, 120, num_features=FEATURES).data
+    torch.testing.assert_close(ours(graph.x, ours.connect(graph)), theirs(graph.x, graph.edge_index))

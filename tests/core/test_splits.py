@@ -8,9 +8,10 @@ from scipy.stats import chisquare
 
 from hoplab.data.datamodule import Setup, set_up_links
 from hoplab.data.datasets.generated import communities, shapes
-from hoplab.data.links import NegativeSampler, split_links, to_pairs
+from hoplab.data.links import NegativeSampler, split_links
 from hoplab.data.splits import SplitPlan, split_items
 from hoplab.errors import HoplabError
+from hoplab.ops.pairs import free_pairs
 
 
 def unordered(pairs):
@@ -29,12 +30,13 @@ def test_links_and_negatives_are_disjoint_and_held_out_edges_are_gone(seed, node
     ]
     everything = [pair for part in parts for pair in part]
     links = {pair for pair in unordered(edge_index) if len(pair) == 2}
-    fresh = unordered(to_pairs(split.sampler.draw(200, np.random.default_rng(0)), nodes))
+    fresh = unordered(free_pairs(torch.arange(split.sampler.num_free), split.sampler.free_before()))
 
     assert len(everything) == len(set(everything))
     assert set(parts[0] + parts[1] + parts[2]) == links
     assert {pair for pair in unordered(messages.data.edge_index) if len(pair) == 2} == set(parts[0])
-    assert (len(parts[3]), len(parts[4]), len(fresh)) == (len(parts[1]), len(parts[2]), 200)
+    assert (len(parts[3]), len(parts[4])) == (len(parts[1]), len(parts[2]))
+    assert len(set(fresh)) + len(everything) == nodes * (nodes - 1) // 2  # all that training may draw
     assert not set(fresh) & set(everything)
     assert all(len(pair) == 2 for pair in fresh + everything)
 

@@ -130,8 +130,8 @@ class Encoder(LayerStack):
         return type(self) is Encoder and all(declared(layer, "is_plain") for layer in self.layers)
 
     @cached_property
-    def _owns_outputs(self) -> bool:
-        """Whether a layer's output may be changed in place. Attention keeps its own for the gradient."""
+    def _is_plain_sum(self) -> bool:
+        """Unlike attention, a sum reads only its edges' sources, and keeps no output for the gradient."""
         return self.is_plain and not isinstance(self.layers[0], AttentionLayer)
 
     @property
@@ -140,7 +140,7 @@ class Encoder(LayerStack):
 
     @property
     def skips_unused_sources(self) -> bool:
-        return self.is_plain and not self.input_dropout and not isinstance(self.layers[0], AttentionLayer)
+        return self._is_plain_sum and not self.input_dropout
 
     def forward(self, x: Features, blocks: Sequence[Any]) -> Tensor:
         if self.num_hidden == self.num_layers:
@@ -171,7 +171,7 @@ class Encoder(LayerStack):
         skip = _of_targets(block, x.to(out.device), self.skips[depth]) if self.skips else None
         norm = self.norms[depth] if self.norms else None
         rate = self.dropout if self.training else 0
-        return activate(out, self.act, rate, norm, skip, inplace=self._owns_outputs)
+        return activate(out, self.act, rate, norm, skip, inplace=self._is_plain_sum)
 
 
 def _of_targets(block: Any, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:

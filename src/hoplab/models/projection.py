@@ -3,8 +3,10 @@
 from torch import Tensor, nn
 
 from hoplab.ops import Adjacency, Features, SparseMatrix, linear
+from hoplab.ops.activation import has_hooks
 from hoplab.ops.dense import add_linear_, transposed
 from hoplab.ops.matrix import first_rows as first_rows  # layers import it from here
+from hoplab.ops.matrix import to_dense
 
 # A multiply-add in a sparse product takes about this many dense ones.
 _SPARSE_COST = 5
@@ -24,7 +26,7 @@ class Projection(nn.Linear):
     def add_for_targets_(self, out: Tensor, x: Features, adjacency: Adjacency) -> Tensor:
         """Add this map, which has no bias, of each target's own row of `x`."""
         rows = adjacency.own_features(x)
-        if isinstance(rows, Tensor):
+        if isinstance(rows, Tensor) and not has_hooks(self):
             return add_linear_(out, rows, self.weight)
         return out.add_(adjacency.of_targets(x, self))
 
@@ -33,14 +35,17 @@ class Projection(nn.Linear):
     ) -> Tensor:
         """Compute `self(adjacency @ x + own_weight * x)`, aggregating on the cheaper side of the weight.
 
-        `bias` stands in for this map's own.
+        `bias` is for a map that has none of its own.
         """
-        bias = self.bias if bias is None else bias
 
         def summed(rows: Tensor, bias: Tensor | None = None) -> Tensor:
             out = adjacency.times(rows, bias)
             return out if own_weight is None else out.addcmul(adjacency.of_targets(rows), own_weight)
 
+        if has_hooks(self):
+            out = self(summed(to_dense(x)))
+            return out if bias is None else out + bias
+        bias = self.bias if bias is None else bias
         if isinstance(x, Tensor) and (x is adjacency.constant_input or self._aggregates_first(adjacency)):
             return self._project(summed(x), bias)
         return summed(self._project(x, None), bias)

@@ -75,7 +75,7 @@ def activate(
 
     With `inplace`, the result may take the place of `x`.
     """
-    kind = _KINDS.get(type(act)) if getattr(act, "alpha", 1) == 1 and not _has_hooks(act) else None
+    kind = _KINDS.get(type(act)) if getattr(act, "alpha", 1) == 1 and not has_hooks(act) else None
     is_plain = x.dtype == torch.float32 and has_kernel(x, skip)
     if not is_plain or (skip is not None and (skip.shape != x.shape or skip.dtype != x.dtype)):
         x = x if norm is None else norm(x)
@@ -93,7 +93,8 @@ def activate(
     return _Activate.apply(x, skip, *weights, norm, kind, Mask.draw(rate), inplace)
 
 
-def _has_hooks(module: nn.Module | None) -> bool:
+def has_hooks(module: nn.Module | None) -> bool:
+    """Whether the module itself must be called, as pruning and `spectral_norm` need."""
     return module is not None and bool(
         module._forward_hooks or module._forward_pre_hooks or module._backward_hooks
     )
@@ -108,7 +109,7 @@ def _is_plain_batch_norm(norm: nn.Module, x: Tensor) -> bool:
         and x.shape[1:] == norm.weight.shape
         and x.dtype == norm.weight.dtype
         and (len(x) > 1 if norm.training else not torch.is_grad_enabled())
-        and not _has_hooks(norm)
+        and not has_hooks(norm)
     )
 
 

@@ -159,14 +159,14 @@ class Adjacency(SparseMatrix):
         return block
 
     def select_entries(self, pattern: CSR, take: Callable[[Tensor], Tensor]) -> "Adjacency":
-        block = Adjacency(
-            pattern, take(self.values), None if self.edge_attr is None else take(self.edge_attr)
-        )
-        block.is_weighted = self.is_weighted
-        return block
+        edge_attr = None if self.edge_attr is None else take(self.edge_attr)
+        return Adjacency(pattern, take(self.values), edge_attr).weighted_like(self)
 
     def renumber_sources(self, new_ids: Tensor, num_sources: int) -> "Adjacency":
         pattern = CSR(self.pattern.ptr, new_ids.index_select(0, self.pattern.col), num_sources)
-        block = replace(self, pattern=pattern)
-        block.is_weighted = self.is_weighted
-        return block
+        return replace(self, pattern=pattern).weighted_like(self)
+
+    def weighted_like(self, whole: "Adjacency") -> Self:
+        """A part takes `is_weighted` from its whole, so that its values need no reading."""
+        self.is_weighted = whole.is_weighted
+        return self

@@ -20,8 +20,7 @@ class IndexedAdjacency(Adjacency):
     @classmethod
     def of(cls, block: Adjacency, own_rows: Tensor) -> Self:
         indexed = cls(block.pattern, block.values, correction=block.correction, own_rows=own_rows)
-        indexed.is_weighted = block.is_weighted
-        return indexed
+        return indexed.weighted_like(block)
 
     def of_targets(self, x: Features, function: Callable[[Features], Tensor] = to_dense) -> Tensor:
         rows = self.own_features(x)
