@@ -20,6 +20,7 @@ out: outputs
 resume: null
 init_from: null
 test: true
+baselines: true
 threads: null
 check_memory: true
 
@@ -52,6 +53,7 @@ data:
   fanout: null
   normalize: false
   structure: identity
+  derived: []
   extra_features: null
   edge_weight: null
   pre_transform: null

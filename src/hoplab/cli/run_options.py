@@ -149,5 +149,5 @@ def open_run(options: Namespace, labels: Literal["unread", "optional", "required
         run = own.on(**given)  # raises again if the labels were not the cause
         print(printable(f"No labels are used. {error}"), file=sys.stderr)
     if not run.has_own_data:
-        print(*map(printable, run.task.datamodule.source.notes), sep="\n", file=sys.stderr)
+        print(*map(printable, run.task.datamodule.dataset.notes), sep="\n", file=sys.stderr)
     return run

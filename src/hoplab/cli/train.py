@@ -17,6 +17,7 @@ examples:
   hoplab train model.num_layers=3 optimizer.lr=0.005 trainer.max_epochs=200
   hoplab train -m model=gcn,gat,sage data=cora 'seed=range(10)'
   hoplab train -m search=gat data=cora
+  hoplab train data=files data.edges=F search=auto    the best model for your data in five minutes
   hoplab train resume=outputs/RUN
   hoplab train model=gat --cfg                        every key and its value
 """
@@ -51,7 +52,9 @@ def main(arguments: list[str]) -> int:
 
 
 def _run(options: argparse.Namespace, library: Library) -> int:
-    if options.multirun:
+    from hoplab.config.overrides import AUTO_SEARCH
+
+    if options.multirun or AUTO_SEARCH in options.overrides:
         from hoplab.launch.multirun import multirun
 
         return multirun(options.overrides, library)

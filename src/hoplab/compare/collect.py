@@ -25,7 +25,7 @@ _FIELD_TYPES: dict[str, tuple[type, ...]] = {
     ),
     **dict.fromkeys(["confusion", "search", "selection", "wandb", "code"], (dict, NoneType)),
     "best_epoch": (int, NoneType),
-    "files": (dict,),
+    **dict.fromkeys(["files", "baselines"], (dict,)),
 }
 _ENTRY_TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(["metrics", "seconds", "peak_memory_mb"], (int, float)),

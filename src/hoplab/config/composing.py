@@ -58,6 +58,11 @@ class Composer:
             OmegaConf.update(self._composed[shape], key, value)
         return to_plain(self._composed[shape], number)
 
+    def compose_groups(self, *choices: str) -> Config:
+        """With no value filled in or checked."""
+        composed = cast(Config, OmegaConf.to_container(compose_with_hydra(choices, self.library)))
+        return {key: value for key, value in composed.items() if key != "hydra"}
+
 
 def config_without_task(overrides: Sequence[str], composer: Composer) -> Config | None:
     """A config to load the data with, if only the data can tell its task. Shipped sets name theirs."""

@@ -10,6 +10,7 @@ BOOKKEEPING_KEYS = (
     "out",
     "resume",
     "test",
+    "baselines",
     "threads",
     "check_memory",
     "wandb",

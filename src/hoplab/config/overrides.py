@@ -12,6 +12,7 @@ from hydra.errors import HydraException
 from hoplab.errors import HoplabError
 
 MAX_JOBS = 100_000
+AUTO_SEARCH = "search=auto"  # it leaves one run, so it needs no -m
 
 
 @lru_cache(maxsize=4096)

@@ -14,11 +14,12 @@ _CLOSED_SECTIONS = ("early_stopping", "checkpoint", "wandb", "sweep", "search")
 
 @cache
 def shipped_keys() -> Config:
-    config, search = (
-        yaml.safe_load((SHIPPED / name).read_text()) for name in ("config.yaml", "search/custom.yaml")
+    config, search, auto = (
+        yaml.safe_load((SHIPPED / f"{name}.yaml").read_text())
+        for name in ("config", "search/custom", "search/auto")
     )
     del config["defaults"]
-    return config | {"optimizer": {}, "scheduler": {}, "search": search}
+    return config | {"optimizer": {}, "scheduler": {}, "search": search | auto}
 
 
 def refuse_unknown_keys(config: Config, own_keys: list[str]) -> None:

@@ -9,9 +9,18 @@ import torch
 from torch import Tensor
 
 from hoplab.data.dataset import MASK_KEYS, Dataset
-from hoplab.data.features import encodings, holds_weights, with_extra_features, with_features, with_weights
+from hoplab.data.features import (
+    encodings,
+    holds_weights,
+    with_columns,
+    with_extra_features,
+    with_features,
+    with_weights,
+)
+from hoplab.data.label_inputs import can_spread_labels, labels_of, with_label_inputs
 from hoplab.data.links import split_links
 from hoplab.data.splits import STAGES, Split, SplitPlan, split_items
+from hoplab.data.structure import STRUCTURE_NAMES, structural_features
 from hoplab.data.targets import Target
 from hoplab.data.transforms import Transforms, apply_transforms
 from hoplab.errors import HoplabError
@@ -28,6 +37,8 @@ class Setup:
     structure: str = "identity"  # what stands in for missing features
     extra_features: Sequence[str] | None = None
     edge_weight: str | bool | None = None
+    derived: Collection[str] = ()
+    reads_labels: bool = False  # those of training, as derived features or in a baseline
     positive: Any = None
     class_weight: Any = None
     # The attributes that the model reads, or None if it gets them all.
@@ -43,12 +54,16 @@ class Setup:
             weight = "edge_attr" if wants_weights and holds_weights(dataset) else False
         return replace(self, extra_features=extra, edge_weight=weight)
 
-    def with_extras(self, dataset: Dataset) -> Dataset:
+    def with_extras(self, dataset: Dataset, target: Target | None = None) -> Dataset:
         dataset = with_extra_features(dataset, self.extra_features or [])
-        return with_weights(dataset, str(self.edge_weight)) if self.edge_weight else dataset
+        if self.edge_weight:
+            dataset = with_weights(dataset, str(self.edge_weight))
+        if "structure" in self.derived:
+            dataset = with_columns(dataset, structural_features(dataset), STRUCTURE_NAMES)
+        return with_label_inputs(dataset, target) if "labels" in self.derived else dataset
 
-    def with_inputs(self, dataset: Dataset) -> Dataset:
-        return self.with_extras(with_features(dataset, self.normalize, self.structure))
+    def with_inputs(self, dataset: Dataset, target: Target | None = None) -> Dataset:
+        return self.with_extras(with_features(dataset, self.normalize, self.structure), target)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +126,9 @@ def set_up_items(source: Dataset, level: str, setup: Setup) -> DataModule:
         nothing = torch.zeros(dataset.num_nodes, dtype=torch.bool)
         masks = (nothing.index_fill(0, split[stage], True) for stage in STAGES)
         dataset = dataset.updated(**dict(zip(MASK_KEYS, masks, strict=True)))
-    return DataModule(setup.with_inputs(dataset), split, source, setup, target)
+    if can_spread_labels(dataset):
+        dataset = replace(dataset, known_labels=labels_of(dataset, target, split.train))
+    return DataModule(setup.with_inputs(dataset, target), split, source, setup, target)
 
 
 def set_up_links(source: Dataset, setup: Setup) -> DataModule:

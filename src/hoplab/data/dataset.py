@@ -37,6 +37,15 @@ class Slices(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class KnownLabels:
+    """The labels that a model may read, which are those of the training items."""
+
+    ends: Tensor  # [1, items] nodes, or [2, items] for edges
+    deviations: Tensor  # [items, target.width]: their amounts less the prior, and 0 for a missing one
+    prior: Tensor
+
+
+@dataclass(frozen=True, eq=False)
 class Dataset:
     """One graph, or a collection of graphs that lie side by side in one `Data`, with their bounds in `ptr`.
 
@@ -57,6 +66,7 @@ class Dataset:
     encoding: dict[str, Any] | None = None  # how the user's columns became this data, as plain values
     notes: list[str] = field(default_factory=list)  # what the user must be told about it
     is_shipped: bool = False  # hoplab can load it again by name
+    known_labels: KnownLabels | None = None  # once it is split
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # it is never changed, and weight averaging copies the task that holds it

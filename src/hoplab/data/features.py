@@ -11,7 +11,7 @@ from torch import Tensor
 from hoplab.data.dataset import Dataset
 from hoplab.data.selection import edge_keys, node_keys
 from hoplab.errors import HoplabError, unknown
-from hoplab.ops import SparseMatrix, as_features, compact
+from hoplab.ops import CSR, SparseMatrix, as_features, compact
 from hoplab.ops.matrix import as_columns
 
 # A fixed width, so that a trained model can read any other graph.
@@ -74,14 +74,21 @@ def with_extra_features(dataset: Dataset, keys: Sequence[str]) -> Dataset:
             raise unknown("node attribute", key, known or ["(the data has none)"])
         if not dataset.data[key].isfinite().all():
             raise HoplabError(f"The data's {key} holds NaN or infinite values. Fill or remove them.")
-    x, columns = as_features(dataset.data.x), {key: as_columns(dataset.data[key]) for key in keys}
-    extra = torch.cat(list(columns.values()), dim=1)
-    if isinstance(x, Tensor):
-        joined = torch.cat([x, extra], dim=1)
-    else:
-        joined = compact(scipy.sparse.hstack([x.to_scipy(), scipy.sparse.csr_array(extra.numpy())]))
+    columns = {key: as_columns(dataset.data[key]) for key in keys}
     names = [f"{key}[{n}]" for key, values in columns.items() for n in range(values.shape[1])]
-    return replace(dataset.updated(x=joined), feature_names=feature_names(dataset) + names)
+    return with_columns(dataset, torch.cat(list(columns.values()), dim=1), names)
+
+
+def with_columns(dataset: Dataset, columns: Tensor, names: Sequence[str]) -> Dataset:
+    """Put them after `x`. If that stays sparse, they have an entry even where they are 0."""
+    x, (rows, width) = as_features(dataset.data.x), columns.shape
+    if isinstance(x, Tensor):
+        joined = torch.cat([x, columns], dim=1)
+    else:
+        pattern = CSR(torch.arange(rows + 1) * width, torch.arange(width).repeat(rows), width)
+        entries = SparseMatrix(pattern, columns.reshape(-1)).to_scipy()
+        joined = compact(scipy.sparse.hstack([x.to_scipy(), entries], format="csr"))
+    return replace(dataset.updated(x=joined), feature_names=[*feature_names(dataset), *names])
 
 
 def holds_weights(dataset: Dataset) -> bool:

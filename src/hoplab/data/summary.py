@@ -11,6 +11,7 @@ from hoplab.data.dataset import Dataset
 from hoplab.data.targets import UNLABELLED, is_known
 
 _SHOWN_CLASSES = 10
+_DERIVED = {"structure": "degrees and clustering", "labels": "the training labels nearby"}
 
 
 def summarize(dataset: Dataset) -> list[str]:
@@ -37,6 +38,10 @@ def describe_inputs(datamodule: DataModule, inputs: Collection[str] | None) -> l
     extra = list(setup.extra_features or [])
     if extra:
         lines.append(f"Added {', '.join(extra)} to the features (data.extra_features).")
+    if setup.derived:
+        lines.append(
+            f"Added to the features: {' and '.join(_DERIVED[key] for key in setup.derived)} (data.derived)."
+        )
     if setup.edge_weight:
         lines.append(f"The edge weights are {setup.edge_weight} (data.edge_weight).")
     if inputs is not None:

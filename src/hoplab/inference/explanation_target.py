@@ -13,7 +13,7 @@ from hoplab.errors import HoplabError
 from hoplab.inference.applied import Applied
 from hoplab.inference.edge_masks import ReceptiveField
 from hoplab.inference.known_labels import column_position
-from hoplab.tasks import SupervisedTask
+from hoplab.tasks import LinkTask, SupervisedTask
 
 _PAIR = torch.tensor([[0], [1]])
 
@@ -51,7 +51,11 @@ def pose(run: Applied, asked: Mapping[str, Any], label: str | None) -> Explanati
 
     def logits(both: Tensor) -> Tensor:
         """As two classes, the first of which has the logit 0."""
-        return F.pad(task.get_submodule("decoder")(both, _PAIR), (1, 0)).unsqueeze(0)
+        if isinstance(task, LinkTask):
+            logit = task.decode(both, _PAIR, places.view(2, 1))
+        else:
+            logit = task.get_submodule("decoder")(both, _PAIR)
+        return F.pad(logit, (1, 0)).unsqueeze(0)
 
     field, subject = _around(run, places, logits), f"the pair {names[0]} and {names[1]}"
     return ExplanationTarget(

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch_geometric.nn import MessagePassing
 
 from hoplab.data.loaders.blocks import BlockLoader
+from hoplab.data.structure import Overlap
 from hoplab.data.summary import directed_links
 from hoplab.errors import HoplabError, choose, describe
 from hoplab.inference.applied import Applied
@@ -38,6 +39,7 @@ class Explanation:
     nodes: pd.Series  # by name, the number in the whole data of each node in reach
     focus: list[str]  # the node, or the link's two nodes
     is_undirected: bool
+    caveat: str = ""  # what shapes the prediction apart from the ranked edges
 
     @property
     def table(self) -> pd.DataFrame:
@@ -94,7 +96,20 @@ def explain(
         nodes=pd.Series(asked.field.nodes.numpy(), asked.node_names),
         focus=names[asked.field.focus.numpy()].tolist(),
         is_undirected=is_undirected,
+        caveat=_caveat(run, link),
     )
+
+
+def _caveat(run: Applied, link: Sequence[Any] | None) -> str:
+    sentences = []
+    if run.training.setup.derived:
+        sentences.append("What edges add through degrees and nearby labels is listed under the features.")
+    if link and (bonus := getattr(run.task, "bonus", None)):
+        overlap = Overlap.of(run.dataset)(run.dataset.find([str(end) for end in link]).view(2, 1))
+        gain = float(bonus(overlap).detach())
+        count = int(overlap[0, 0])
+        sentences.append(f"Apart from these, {count:,} common neighbours add {gain:.3g} to the link's logit.")
+    return " ".join(sentences)
 
 
 def _require_reachable_edges(run: Applied) -> None:

@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from hoplab.data.datamodule import DataModule, require_task
@@ -19,14 +17,9 @@ from hoplab.data.tables.reader import read_pairs
 from hoplab.data.transforms import apply_transforms
 from hoplab.errors import HoplabError
 from hoplab.inference.new_data import with_trained_features
-from hoplab.models.decoders import CosineDecoder, DotDecoder
-from hoplab.ops import SparseMatrix
-from hoplab.ops.top import top_products, top_scores
+from hoplab.inference.top_links import top_links
+from hoplab.models.baseline import labelled_pairs
 from hoplab.tasks import LinkTask
-
-MAX_COMPARISONS = 10**11
-MAX_ROWS = 10**8
-_VALUES_PER_BLOCK = 2**24
 
 
 def find_pairs(datamodule: DataModule, given: str | Path | Sequence[tuple[Any, Any]]) -> Tensor:
@@ -40,41 +33,14 @@ def find_pairs(datamodule: DataModule, given: str | Path | Sequence[tuple[Any, A
 
 
 def score_pairs(task: LinkTask, pairs: Tensor) -> pd.DataFrame:
-    return _table(task.datamodule.dataset, pairs, _pair_logits(task, pairs))
+    return _table(task.datamodule.dataset, pairs, task.predict(pairs))
 
 
 def top_neighbours(task: LinkTask, top: int, nodes: Tensor | None) -> pd.DataFrame:
-    """Works through a block of nodes at a time, so memory does not grow with the square of their number."""
-    dataset, z = task.datamodule.dataset, task.node_outputs()
-    nodes = torch.arange(dataset.num_nodes) if nodes is None else nodes
-    is_product = isinstance(task.decoder, DotDecoder | CosineDecoder)
-    # Any other decoder takes about the work of a product for each channel.
-    effort = dataset.num_nodes * (1 if is_product else z.shape[1])
-    if top < 1:
-        raise HoplabError(f"The top {top} neighbours are none. Ask for 1 or more.")
-    top = min(top, dataset.num_nodes)
-    if len(nodes) > (most := min(MAX_COMPARISONS // effort, MAX_ROWS // top)):
-        raise HoplabError(
-            f"At most {most:,} nodes of this graph can be ranked at once. Choose some with --ids."
-        )
-    linked = SparseMatrix.from_scipy(_known_links(task.datamodule))[nodes].pattern
-
-    def score(block: Tensor) -> Tensor:
-        pairs = torch.cartesian_prod(nodes[block], torch.arange(len(z))).T
-        return task.decoder(z, pairs).view(len(block), -1)
-
-    if is_product:
-        # A cosine's learned scale is positive, so it keeps the order.
-        points = F.normalize(z, dim=1) if isinstance(task.decoder, CosineDecoder) else z
-        found = top_products(points[nodes], points, linked, top)
-    else:
-        found = top_scores(score, effort, linked, top)
-    row, rank = (found >= 0).nonzero().T
-    pairs = torch.stack([nodes[row], found[row, rank]])
-    size = MAX_ROWS if is_product else _VALUES_PER_BLOCK // z.shape[1]
-    logits = torch.cat([task.decoder(z, part) for part in pairs.split(size, dim=1)])
+    dataset = task.datamodule.dataset
+    pairs, ranks, logits = top_links(task, top, torch.arange(dataset.num_nodes) if nodes is None else nodes)
     table = _table(dataset, pairs, logits)
-    table.insert(2, "rank", rank.numpy() + 1)
+    table.insert(2, "rank", ranks.numpy())
     return table
 
 
@@ -110,28 +76,8 @@ def _was_seen(pairs: Tensor, dataset: Dataset, training: DataModule) -> Tensor:
 
 
 def _scores(task: LinkTask, positives: Tensor, negatives: Tensor) -> dict[str, float]:
-    pairs, count = torch.cat([positives, negatives], dim=1), positives.shape[1]
-    return {
-        "count": count,
-        **task.evaluate(_pair_logits(task, pairs), (torch.arange(pairs.shape[1]) < count).long()),
-    }
-
-
-def _pair_logits(task: LinkTask, pairs: Tensor) -> Tensor:
-    nodes, rows = pairs.unique(return_inverse=True)
-    return task.decoder(task.node_outputs(nodes), rows)
-
-
-def _known_links(datamodule: DataModule) -> scipy.sparse.csr_array:
-    """Every link in the data, held out or not, in both directions, and each node with itself."""
-    dataset, source = datamodule.dataset, datamodule.source
-    edges = source.data.edge_index
-    if source.num_nodes != dataset.num_nodes:  # a transform changed the nodes
-        edges = dataset.data.edge_index
-        if isinstance(split := datamodule.split, LinkSplit) and split.sampler.num_nodes == dataset.num_nodes:
-            edges = torch.cat([edges, split.val, split.test], dim=1)
-    ends = torch.cat([edges, edges.flip(0), torch.arange(dataset.num_nodes).expand(2, -1)], dim=1).numpy()
-    return scipy.sparse.csr_array((np.ones(ends.shape[1], dtype=bool), tuple(ends)), (dataset.num_nodes,) * 2)
+    pairs, y = labelled_pairs(positives, negatives)
+    return {"count": positives.shape[1], **task.evaluate(task.predict(pairs), y)}
 
 
 def _table(dataset: Dataset, pairs: Tensor, logits: Tensor) -> pd.DataFrame:

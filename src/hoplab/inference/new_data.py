@@ -4,21 +4,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import torch
-
 from hoplab.data.convert import join_graphs
 from hoplab.data.datamodule import DataModule
 from hoplab.data.dataset import Dataset
 from hoplab.data.datasets.sources import is_networkx, refuse_column_options
-from hoplab.data.features import identified_nodes, with_features, with_identities
+from hoplab.data.features import with_features
 from hoplab.data.tables.reader import read_new_dataset
 from hoplab.data.targets.guessing import read_like
 from hoplab.data.transforms import apply_transforms
 from hoplab.data.validation import check_dataset
 from hoplab.errors import HoplabError
-from hoplab.inference.stand_in import hashed_ids
-
-_EDGES_TO_COMPARE, _SHARE_IN_COMMON = 20, 0.25
+from hoplab.inference.recognition import with_known_identities, with_known_labels
 
 
 def read_new(own: Dataset, data: Any, files: Mapping[str, Any], with_labels: bool) -> Dataset:
@@ -51,12 +47,14 @@ def prepare_new(source: Dataset, training: DataModule) -> Dataset:
 def with_trained_features(dataset: Dataset, training: DataModule) -> Dataset:
     own = training.dataset
     if dataset.data.x is None and own.has_identities:
-        dataset = _with_known_identities(dataset, own)
+        dataset = with_known_identities(dataset, own)
     elif dataset.data.x is None and training.source.data.x is not None:
         raise HoplabError("The run was trained on node features, but the data has none. Give it the same.")
     else:
         dataset = with_features(dataset, training.setup.normalize, "degree")
-    dataset = training.setup.with_extras(dataset)
+    if training.setup.reads_labels:
+        dataset = with_known_labels(dataset, own)
+    dataset = training.setup.with_extras(dataset, training.target)
     for what, had, has in [
         ("node", own.num_features, dataset.num_features),
         ("edge", own.num_edge_features, dataset.num_edge_features if own.num_edge_features else 0),
@@ -70,39 +68,6 @@ def with_trained_features(dataset: Dataset, training: DataModule) -> Dataset:
         raise HoplabError(f"The run was trained with {missing[0]}, but the data has none. Give it the same.")
     dataset = replace(dataset, has_adj_t=own.has_adj_t)
     return dataset if own.num_edge_features else dataset.updated(edge_attr=None)
-
-
-def _with_known_identities(dataset: Dataset, own: Dataset) -> Dataset:
-    """Known ids keep what was learned about them. New nodes are judged by their degree and neighbours."""
-    places = {name: place for place, name in enumerate(hashed_ids(dataset.ids, own.encoding))}
-    nodes = torch.tensor([places.get(own.ids[node], -1) for node in identified_nodes(own).tolist()])
-    has_ids = dataset.packed_ids is not None and own.packed_ids is not None
-    if not has_ids or (nodes < 0).all():
-        raise HoplabError(
-            "The training graph had no features, so the model knows its nodes by id, and the data has none "
-            "of those ids. Include the known nodes and their edges, or train with features or "
-            "data.structure=degree."
-        )
-    if "id_salt" not in (own.encoding or {}):  # an export has no edges to compare
-        _require_same_graph(dataset, own, torch.tensor([places.get(name, -1) for name in own.ids]))
-    return with_identities(dataset, nodes)
-
-
-def _require_same_graph(dataset: Dataset, own: Dataset, places: torch.Tensor) -> None:
-    """Unrelated graphs often number their nodes alike. Then they share no more edges than chance gives."""
-    size, shared = dataset.num_nodes, places[places >= 0]
-    before, now = places[own.data.edge_index], dataset.data.edge_index
-    before, now = (
-        (ends.amin(0) * size + ends.amax(0))[torch.isin(ends, shared).all(0) & (ends[0] != ends[1])].unique()
-        for ends in (before, now)
-    )
-    fewest, common = min(len(before), len(now)), int(torch.isin(now, before).sum())
-    if fewest >= _EDGES_TO_COMPARE and common < _SHARE_IN_COMMON * fewest:
-        raise HoplabError(
-            "The training graph had no features, so the model knows its nodes by id. The data has those ids, "
-            f"but only {common:,} of the {len(before):,} edges between them. If these are the same nodes, "
-            "include their known edges. For another graph, train with data.structure=degree."
-        )
 
 
 def _like(own: Dataset, dataset: Dataset, with_labels: bool) -> Dataset:

@@ -13,7 +13,7 @@ from torch_geometric.data import Data
 from hoplab.config.keys import Config
 from hoplab.data.convert import join_graphs
 from hoplab.data.datamodule import DataModule
-from hoplab.data.dataset import LABEL_KEYS, MASK_KEYS, Dataset, pack_ids
+from hoplab.data.dataset import LABEL_KEYS, MASK_KEYS, Dataset, KnownLabels, pack_ids
 from hoplab.data.features import identified_nodes
 from hoplab.data.selection import Collator, edge_keys, node_keys
 from hoplab.errors import HoplabError
@@ -92,7 +92,12 @@ def task_on_stand_in(config: Config, stand_in: Dataset, fitted: dict[str, Any], 
     made = task.datamodule
     plan = build_setup(config, task.settings.model).plan
     target = made.target and replace(made.target, **fitted["target"])
-    return task.on(replace(made, target=target, setup=replace(made.setup, plan=plan)))
+    dataset = made.dataset
+    if known := dataset.known_labels:  # they are made up
+        dataset = replace(
+            dataset, known_labels=KnownLabels(known.ends[:, :0], known.deviations[:0], known.prior)
+        )
+    return task.on(replace(made, dataset=dataset, target=target, setup=replace(made.setup, plan=plan)))
 
 
 def _ring(template: Data, whole: Data, size: int) -> Data:

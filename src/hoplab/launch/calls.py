@@ -2,7 +2,7 @@
 
 import gc
 
-from hoplab.runs.job import Job, Run
+from hoplab.runs.job import Choice, Job, Run
 
 
 def train(job: Job) -> Run | None:
@@ -20,6 +20,13 @@ def find_task(job: Job) -> str:
     from hoplab.training.sourcing import load_source
 
     return natural_task(load_source(job))
+
+
+def choose_model(job: Job) -> Choice:
+    from hoplab.training.choosing import choose_for
+    from hoplab.training.sourcing import load_source
+
+    return choose_for(job.config, load_source(job))
 
 
 def identify(job: Job) -> tuple[dict[str, str], str, bool]:

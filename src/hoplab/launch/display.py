@@ -17,6 +17,7 @@ from rich.progress import (
 
 from hoplab.console import console, printable
 from hoplab.runs.job import Job, Run
+from hoplab.runs.verdict import verdict
 
 
 class SweepDisplay:
@@ -29,7 +30,7 @@ class SweepDisplay:
         self._total = Progress(label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), console=console)
 
     @contextmanager
-    def showing(self, title: str, total: int, completed: int = 0) -> Iterator[None]:
+    def showing(self, title: str, total: int | None, completed: int = 0) -> Iterator[None]:
         self._bar = self._total.add_task(title, total=total, completed=completed)
         if console.is_terminal:
             with Live(Group(self._jobs, self._total), console=console, transient=True):
@@ -87,6 +88,11 @@ def _summarize(ended: Sequence[tuple[Job, Run]]) -> None:
         )
     for note in dict.fromkeys(note for _, run in ended for note in run.record.notes):
         console.print(printable(note))
+    verdicts = {
+        run.record.group: verdict(run.record) for job, run in ended if not job.search and verdict(run.record)
+    }
+    for group, advice in verdicts.items():
+        console.print(f"{group}: {advice}")
     urls = ((run.record.wandb or {}).get("url") for _, run in ended if not run.skipped)
     projects = [f"W&B: {url.rpartition('/runs/')[0]}" for url in urls if url]
     for notice in dict.fromkeys([*(run.notice for _, run in ended if run.notice), *projects]):

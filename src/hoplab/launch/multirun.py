@@ -1,14 +1,15 @@
 """`-m`: every combination of the swept values, or a search."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from hoplab.config.composing import Composer
 from hoplab.config.library import Library
 from hoplab.config.overrides import expand, is_for_hydra, key_of, parse
 from hoplab.console import console
 from hoplab.errors import HoplabError
+from hoplab.launch.deciding import deciding_apart
 from hoplab.launch.display import SweepDisplay, conclude
-from hoplab.launch.jobs import make_job, with_task
 from hoplab.launch.pool import alone, open_pool
 from hoplab.launch.slots import plan_slots_here
 
@@ -34,11 +35,14 @@ def multirun(overrides: Sequence[str], library: Library) -> int:
             raise HoplabError(
                 "A search takes no launcher. Start the same command in each allocation, with a shared out."
             )
+        from hoplab.launch.auto import search_all
         from hoplab.launch.search import search
 
-        return search(overrides, composer)
+        is_auto = "minutes" in composer.compose(expand([given["search"]])[0])["search"]
+        return search_all(overrides, composer)[0] if is_auto else search(overrides, composer)
 
-    jobs = [make_job(with_task(chosen, composer), composer, n) for n, chosen in enumerate(expand(overrides))]
+    with deciding_apart(composer) as decider:
+        jobs = [replace(decider.job(lines, n), in_sweep=True) for n, lines in enumerate(expand(overrides))]
     if uses_launcher:
         from hoplab.launch.launcher import launch_with_hydra
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hoplab.config.composing import Composer
 from hoplab.config.keys import REPEAT_KEYS, Config
 from hoplab.config.overrides import expand, key_of, parse
 from hoplab.errors import HoplabError
-from hoplab.launch.jobs import with_task
+from hoplab.launch.deciding import Decider
 from hoplab.launch.space import Dimension, from_yaml
+from hoplab.runs.job import Choice
 
 # Scores on other data or tasks cannot be ranked against each other, so each value gets a study.
 _STUDIED_APART = ("search", "data", "data.name", "task")
@@ -23,6 +23,7 @@ class SearchPlan:
     space: list[Dimension]
     seeds: list[int]
     splits: list[list[str]]  # overrides for each fold or draw of the data
+    chosen: Choice
 
     @property
     def repeats(self) -> list[list[str]]:
@@ -36,13 +37,14 @@ class SearchPlan:
         return [[*split, f"seed={seed}"] for seed in range(first, first + count) for split in self.splits]
 
 
-def plan_searches(overrides: Sequence[str], composer: Composer) -> list[SearchPlan]:
+def plan_searches(overrides: Sequence[str], decider: Decider) -> list[SearchPlan]:
     apart = [text for text in overrides if key_of(text) in _STUDIED_APART]
     shared = [text for text in overrides if text not in apart]
-    return [plan for chosen in expand(apart) for plan in _plan([*chosen, *shared], composer)]
+    return [plan for chosen in expand(apart) for plan in _plan([*chosen, *shared], decider)]
 
 
-def _plan(overrides: Sequence[str], composer: Composer) -> list[SearchPlan]:
+def _plan(overrides: Sequence[str], decider: Decider) -> list[SearchPlan]:
+    composer = decider.composer
     repeats = {key_of(text): text for text in overrides if key_of(text) in REPEAT_KEYS}
     swept = [text for text in overrides if key_of(text) not in repeats and parse(text).is_sweep_override()]
     fixed = [text for text in overrides if key_of(text) not in repeats and text not in swept]
@@ -60,7 +62,7 @@ def _plan(overrides: Sequence[str], composer: Composer) -> list[SearchPlan]:
     if options["model"] and not given & {"model", "experiment"}:
         fixed.insert(0, f"model={options['model']}")
 
-    fixed = with_task(fixed, composer)
+    fixed = decider.with_task(fixed)
 
     dimensions = [Dimension(text) for text in space]
     first = [dimension.examples[0] for dimension in dimensions]
@@ -74,4 +76,8 @@ def _plan(overrides: Sequence[str], composer: Composer) -> list[SearchPlan]:
         for seed in expand([repeats.get("seed", default_seeds)])
     ]
     groups = [[split] for split in splits] if options["per_fold"] else [splits]
-    return [SearchPlan(options, fixed, dimensions, seeds, group) for group in groups]
+    chosen = [decider.choice([*fixed, *first, *group[0]]) for group in groups]
+    return [
+        SearchPlan(options, [*choice.overrides, *fixed], dimensions, seeds, group, choice)
+        for choice, group in zip(chosen, groups, strict=True)
+    ]

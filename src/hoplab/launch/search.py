@@ -21,8 +21,8 @@ from hoplab.console import console
 from hoplab.errors import HoplabError
 from hoplab.hashing import digest
 from hoplab.launch import calls
+from hoplab.launch.deciding import deciding_apart, job_for
 from hoplab.launch.display import SweepDisplay, conclude
-from hoplab.launch.jobs import make_job
 from hoplab.launch.plan import SearchPlan, plan_searches
 from hoplab.launch.pool import Chain, Pool, alone, open_pool
 from hoplab.launch.recipe import write_recipe
@@ -36,7 +36,8 @@ _POLL_SECONDS = 0.5
 
 def search(overrides: Sequence[str], composer: Composer) -> int:
     """Run each study that the command line asks for, and return the exit code."""
-    searches = [Search(plan, composer) for plan in plan_searches(overrides, composer)]
+    with deciding_apart(composer) as decider:
+        searches = [Search(plan, composer) for plan in plan_searches(overrides, decider)]
     options, display = searches[0].plan.options, SweepDisplay()
     slots = plan_slots_here(
         [entry.sample.config for entry in searches], max(options["trials"], options["final_seeds"])
@@ -91,7 +92,8 @@ class Search:
         return True
 
     def _job(self, overrides: Sequence[str]) -> Job:
-        return make_job([*self.plan.fixed, *overrides], self.composer)
+        job = job_for([*self.plan.fixed, *overrides], self.composer)
+        return replace(job, in_sweep=True, chosen=self.plan.chosen)
 
     def _identify(self, pool: Pool) -> None:
         """A study goes on only with the same space, config, data and code."""

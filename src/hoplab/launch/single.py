@@ -1,17 +1,18 @@
 """Starting one run, from the command line or from Python."""
 
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from hoplab.config.composing import Composer, config_without_task
+from hoplab.config.composing import Composer
 from hoplab.config.keys import Config
 from hoplab.config.library import Library
-from hoplab.config.overrides import command_line, is_for_hydra, key_of, quote
+from hoplab.config.overrides import AUTO_SEARCH, expand, is_for_hydra, key_of, quote
 from hoplab.config.schema import check_config
 from hoplab.config.unknown_keys import refuse_unknown_keys
 from hoplab.errors import HoplabError
+from hoplab.launch.deciding import Decider
 from hoplab.launch.requeue import requeue_if_warned
 from hoplab.machine import load_training_code
 from hoplab.runs.job import Job, Run
@@ -37,12 +38,30 @@ def train(
     load_training_code()
     from hoplab.training.seeding import keeping_random_state
 
+    if AUTO_SEARCH in overrides and config is None:
+        return _search(overrides, data, model)
     with keeping_random_state():
         run = launch(_plan_in_python(overrides, config, data, model, trust))
     if run and run.record.status == "interrupted":
         requeue_if_warned(run.signal)
         raise KeyboardInterrupt if run.signal == signal.SIGINT else SystemExit(128 + run.signal)
     return run and replace(run, model=model)
+
+
+def _search(overrides: Sequence[str], data: Any, model: Any) -> Run:
+    from hoplab.launch.auto import search_all
+
+    if model is not None or len(expand(overrides)) > 1:
+        raise HoplabError(
+            "In Python, search=auto takes no model= and one value for each key. Leave the rest out."
+        )
+    lines = [*([] if data is None else ["data=python"]), *overrides]
+    code, best = search_all(lines, Composer(Library()), data)
+    if code > 128:
+        raise KeyboardInterrupt if code - 128 == signal.SIGINT else SystemExit(code)
+    if not best:
+        raise HoplabError("The search left no run. Mend the cause that it printed.")
+    return best[0]
 
 
 def _plan_in_python(
@@ -91,18 +110,20 @@ def plan(
 
             require_harmless(read_stored_record(folder).config, has_model, to_train=True)
         return replace(resumed, data=data)
-    composer = Composer(library)
-    if undecided := config_without_task(overrides, composer):
+
+    def ask(call: Callable[[Job], Any], job: Job) -> Any:
+        """The data is read once, for every question and for the run."""
+        nonlocal data
         load_training_code()
-        from hoplab.data.datamodule import natural_task
         from hoplab.training.sourcing import load_source
 
-        data = load_source(Job(undecided, data=data))
-        overrides = [*overrides, f"task={natural_task(data)}"]
-    config = composer.compose(overrides)
-    if config["search"]:
+        data = load_source(replace(job, data=data))
+        return call(replace(job, data=data))
+
+    job = Decider(Composer(library), ask).job(overrides)
+    if job.config["search"]:
         raise HoplabError("A search is many runs. Add -m.")
-    return Job(config, command_line([*library.arguments, *overrides]), data)
+    return replace(job, data=data)
 
 
 def launch(planned: Job | Run) -> Run | None:

@@ -1,6 +1,8 @@
 """Layers, the encoder stack and heads: plain torch modules."""
 
 from hoplab.models.backbone import Backbone
+from hoplab.models.baseline import Heuristic, LabelPropagation
+from hoplab.models.boosting import Boosting
 from hoplab.models.conv.appnp import APPNP
 from hoplab.models.conv.gat import GAT
 from hoplab.models.conv.gatv2 import GATv2
@@ -28,11 +30,14 @@ __all__ = [
     "SAGE",
     "APPNPEncoder",
     "Backbone",
+    "Boosting",
     "Encoder",
     "GATv2",
     "GCNIIEncoder",
     "GNEncoder",
+    "Heuristic",
     "Hop",
+    "LabelPropagation",
     "Layer",
     "MultiHopEncoder",
     "SkipGCN",

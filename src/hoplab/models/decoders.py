@@ -54,6 +54,19 @@ class ModuleDecoder(nn.Module):
         return scores.logit(1e-6) if isinstance(self.module, ARLinkPredictor) else scores
 
 
+class OverlapBonus(nn.Module):
+    """What common neighbours add to a logit: nothing where a pair has none, and otherwise more than that."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # For the count, Adamic-Adar and resource allocation. The last two rank better.
+        self.log_weights = nn.Parameter(torch.tensor([-1.0, 0.5, 1.0]))
+        self.log_scales = nn.Parameter(torch.full((3,), 2.0))
+
+    def forward(self, overlap: Tensor) -> Tensor:
+        return ((overlap * self.log_scales.exp()).log1p() * self.log_weights.exp()).sum(1)
+
+
 DECODERS: dict[str, Callable[[int], nn.Module]] = {
     "dot": lambda channels: DotDecoder(),
     "cosine": lambda channels: CosineDecoder(),

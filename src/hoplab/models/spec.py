@@ -12,6 +12,7 @@ from hoplab.data.dataset import Dataset
 from hoplab.data.loaders.subgraphs import example_of
 from hoplab.errors import HoplabError
 from hoplab.models.backbone import Backbone
+from hoplab.models.baseline import Baseline
 from hoplab.models.calling import arguments_of, further_arguments, inputs_of, is_pygs
 from hoplab.models.construction import DataFacts, Part, construct, taken_by
 from hoplab.models.conv.pyg import PyGLayer
@@ -20,7 +21,7 @@ from hoplab.models.factory import LayerFactory, is_own_layer
 from hoplab.models.layer import Layer
 from hoplab.models.stem import HistoryEncoder
 from hoplab.models.whole import WholeModel
-from hoplab.signatures import takes_any_keyword
+from hoplab.signatures import call_with_options, takes_any_keyword
 
 STACK_KEYS = tuple(signature(Encoder).parameters)[3:]
 # PyG files these under models, but each is one layer.
@@ -58,8 +59,14 @@ class ModelSpec:
     method: str | None = None
     compile: Mapping[str, Any] | None = None
 
+    @property
+    def is_baseline(self) -> bool:
+        return isinstance(self.source, type) and issubclass(self.source, Baseline)
+
     def inputs(self, backbone: Backbone | None = None) -> set[str] | None:
         """The attributes that the model reads. None is all of them, or that only the `backbone` can tell."""
+        if self.is_baseline:
+            return set(self.source.edge_inputs)
         if is_own_layer(self.source):
             has_own_edges = not self.source.connect.__module__.startswith("hoplab.")
             edges = self.source.edge_inputs(dict(self.options))
@@ -71,6 +78,9 @@ class ModelSpec:
 
     def build(self, dataset: Dataset, out_channels: int, pooled: bool = False) -> Backbone:
         """With `pooled`, `out_channels` is for a model that pools graphs itself. Others give node states."""
+        if self.is_baseline:
+            options = {key: value for key, value in self.options.items() if key not in STACK_KEYS}
+            return call_with_options(self.source, options, "model")
         facts = DataFacts(dataset)
         if self.stack is None:
             backbone: Backbone = self._whole_model(facts, out_channels, pooled)
@@ -84,7 +94,9 @@ class ModelSpec:
         return backbone
 
     def describe(self, backbone: Backbone) -> list[str]:
-        """How a class that is not hoplab's is used."""
+        """How a class that is not one of hoplab's layers is used."""
+        if self.is_baseline:
+            return [f"{self.source.__name__} is fitted in one pass. The keys for networks are not used."]
         if isinstance(backbone, WholeModel):
             taken = set() if isinstance(self.source, nn.Module) else taken_by(self.source, self.options)
             unused = [key for key in STACK_KEYS if key not in {*taken, "input_dropout"}]

@@ -2,6 +2,7 @@
 
 from hoplab.ops.activation import activate, dropout
 from hoplab.ops.adjacency import Adjacency
+from hoplab.ops.common import common_sums
 from hoplab.ops.csr import CSR, Segments
 from hoplab.ops.dense import linear
 from hoplab.ops.dynamic import dynamic_scores
@@ -34,6 +35,7 @@ __all__ = [
     "as_features",
     "attend",
     "attend_additively",
+    "common_sums",
     "compact",
     "dropout",
     "dynamic_scores",

@@ -1,13 +1,20 @@
 """A request for one run, and what came of it."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hoplab.config.keys import Config
 from hoplab.runs.record import Record
+
+
+class Choice(NamedTuple):
+    """The overrides that were chosen for a user who named no model, and the sentence that says why."""
+
+    overrides: Sequence[str] = ()
+    note: str | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class Job:
     should_prune: Callable[[int, float], bool] | None = None
     # A file to write the run's folder to, for a parent process that may outlive this one.
     ticket: Path | None = None
+    chosen: Choice = field(default_factory=Choice)
 
     @property
     def out(self) -> Path:

@@ -18,7 +18,7 @@ def migrate_config(config: Config, stored_format: int) -> Config:
     """Keys that format 1 lacked get the values that give its behaviour."""
     if stored_format > 1:
         return config
-    config = copy.deepcopy(config) | {"init_from": None}
+    config = copy.deepcopy(config) | {"init_from": None, "baselines": True}
     model, data, task = (config.setdefault(section, {}) for section in ("model", "data", "task"))
     for section in (model, data, task):
         for key in section.keys() & {"_target_", "stack"}:
@@ -26,12 +26,14 @@ def migrate_config(config: Config, stored_format: int) -> Config:
                 section[key] = re.sub(f"^{old}", new, section[key])
     if not model.get("_target_", "hoplab.").startswith("hoplab."):
         model.setdefault("stack", "hoplab.models.Encoder")
-    data.update(extra_features=[], edge_weight=False)
+    data.update(derived=[], extra_features=[], edge_weight=False)
     if data.get("split_file") or data.get("_target_", "").rpartition(".")[0] not in SHIPPED_MODULES:
         data["use_stored"] = True  # the same files or tensors may be read otherwise today
     task.update(target="class", positive="last", class_weight=None, extra_losses={}, extra_metrics={})
     if _LEVELS.get(task.get("_target_")) in ("link", "embed"):
         task.update(target=None, positive=None)
+    if _LEVELS.get(task.get("_target_")) == "link":
+        task["common_neighbours"] = False
     config.setdefault("early_stopping", {})["mode"] = None
     if config.get("scheduler"):
         config["scheduler"]["interval"] = "epoch"

@@ -36,9 +36,11 @@ class Record:
     metric: str = "acc"
     monitor: str = "val/acc"
     metrics: dict[str, float] = field(default_factory=dict)
+    baselines: dict[str, Row] = field(default_factory=dict)
     metric_info: dict[str, dict[str, bool]] = field(default_factory=dict)
     target: dict[str, str | None] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    chosen: list[str] = field(default_factory=list)
     epochs: int = 0
     best_epoch: int | None = None
     parameters: int = 0

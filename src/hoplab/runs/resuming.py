@@ -21,6 +21,7 @@ _CHANGEABLE = (
     "threads",
     "check_memory",
     "test",
+    "baselines",
     "out",
 )
 _SCHEDULE_LENGTHS = ("T_max", "total_steps")

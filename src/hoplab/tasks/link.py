@@ -12,10 +12,11 @@ from hoplab.data.loaders.epochs import Batches
 from hoplab.data.loaders.minibatch import MiniBatch
 from hoplab.data.loaders.node_pairs import link_batches
 from hoplab.data.metrics import ranking_scores
+from hoplab.data.structure import Overlap
 from hoplab.errors import choose
 from hoplab.metric_info import FRACTION, MetricInfo
 from hoplab.models.construction import Part
-from hoplab.models.decoders import link_decoder
+from hoplab.models.decoders import OverlapBonus, link_decoder
 from hoplab.tasks.task import Task, TaskSettings
 
 
@@ -45,9 +46,11 @@ class LinkTask(Task):
         embedding_channels: int = 64,
         hits: Sequence[int] = (10, 20, 50, 100),
         loss: str = "binary",
+        common_neighbours: bool = False,
     ) -> None:
         super().__init__(datamodule, settings, settings.model.build(datamodule.dataset, embedding_channels))
         self.decoder = link_decoder(decoder, embedding_channels)
+        self.bonus = OverlapBonus() if common_neighbours else None
         self.loss, self.hits = choose("task.loss", loss, LOSSES), list(hits)
 
     @staticmethod
@@ -64,7 +67,20 @@ class LinkTask(Task):
         return link_batches(self.loader, split, stage, self.shard, self.settings.seed)
 
     def forward(self, batch: MiniBatch) -> Tensor:
-        return self.decoder(self.encode(batch.inputs), batch.pairs)
+        return self.decode(self.encode(batch.inputs), batch.pairs, batch.ends)
+
+    def decode(self, z: Tensor, rows: Tensor | None, ends: Tensor | None) -> Tensor:
+        """The logits of pairs, which are given as `rows` of `z` and as `ends` in the whole graph."""
+        logits = self.decoder(z, rows)
+        if self.bonus is None or ends is None:
+            return logits
+        self._step.scorer = self._step.scorer or self.loader.place(Overlap.of(self.datamodule.dataset))
+        return logits + self.bonus(self._step.scorer(ends))
+
+    def predict(self, pairs: Tensor) -> Tensor:
+        """The logits of [2, pairs] nodes."""
+        nodes, rows = pairs.unique(return_inverse=True)
+        return self.decode(self.node_outputs(nodes), rows, pairs)
 
     def summed_loss(self, logits: Tensor, y: Tensor) -> Tensor:
         return self.loss(logits, y)

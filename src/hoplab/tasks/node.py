@@ -35,6 +35,10 @@ class NodeTask(SupervisedTask):
                 "task.consistency reads every node in each step, so it cannot be sampled. "
                 "Set task.consistency=0, or data.fanout=null data.batch_size=null."
             )
+        if consistency and "labels" in datamodule.setup.derived:
+            raise HoplabError(
+                "task.consistency cannot hide labels that are inputs. Set 'data.derived=[structure]'."
+            )
         if consistency and (self.target.kind == "regression" or datamodule.dataset.is_collection):
             raise HoplabError(
                 "task.consistency needs classes or labels on one graph. Set task.consistency=0."

@@ -6,6 +6,7 @@ from torch import Tensor
 from hoplab.data.datamodule import DataModule, Setup, set_up_items
 from hoplab.data.dataset import Dataset
 from hoplab.data.loaders.epochs import Batches
+from hoplab.data.loaders.hidden_labels import hidden_label_batches
 from hoplab.data.loaders.items import ItemBatcher
 from hoplab.data.loaders.minibatch import MiniBatch
 from hoplab.data.targets import Target
@@ -44,9 +45,10 @@ class SupervisedTask(Task):
         return ItemBatcher(self.loader, self.datamodule.labels, self.settings.batch_size, self.shard)
 
     def batches(self, stage: str) -> Batches:
-        return self.batcher.batches(
-            self.datamodule.split[stage], self.settings.seed if stage == "train" else None
-        )
+        items, seed = self.datamodule.split[stage], self.settings.seed
+        if stage == "train" and "labels" in self.datamodule.setup.derived:
+            return hidden_label_batches(self.batcher, items, seed)
+        return self.batcher.batches(items, seed if stage == "train" else None)
 
     def summed_loss(self, logits: Tensor, y: Tensor) -> Tensor:
         return self.target.summed_loss(logits, y)

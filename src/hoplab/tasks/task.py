@@ -63,6 +63,11 @@ class Task(pl.LightningModule):
         self.sampling = plan_sampling(datamodule.dataset, encoder, settings.batch_size, settings.fanout)
         if caches_graph(encoder) and (self.sampling or datamodule.dataset.is_collection or encoder.num_hops):
             raise HoplabError("A layer with cached=true keeps the first batch's edges. Set cached=false.")
+        if self.sampling and "labels" in datamodule.setup.derived:
+            raise HoplabError(
+                "Labels as inputs are spread over the whole graph in each step, so they cannot be sampled. "
+                "Set 'data.derived=[structure]', or data.fanout=null data.batch_size=null."
+            )
         self.results: dict[str, float] = {}
         self.confusion: Tensor | None = None  # of the last evaluation
         self._step = _StepState()
@@ -249,5 +254,6 @@ class _StepState:
     """What changes from step to step. Setting an attribute of a module is slow."""
 
     loader: Loader | None = None
+    scorer: Callable[[Tensor], Tensor] | None = None  # of a baseline, or of common neighbours
     batch_size: int | None = None
     evaluated: list[tuple[Tensor, Tensor, Tensor]] = field(default_factory=list)  # outputs, labels, loss

@@ -12,9 +12,11 @@ from hoplab.data.datamodule import Setup
 from hoplab.data.dataset import Dataset
 from hoplab.data.splits import SplitPlan
 from hoplab.errors import HoplabError
+from hoplab.models.baseline import Baseline
 from hoplab.models.spec import ModelSpec, given_in_python, usual_stack
 from hoplab.runs.job import Job
 from hoplab.signatures import call_with_options
+from hoplab.tasks.fitting import with_baseline
 from hoplab.tasks.task import Task, TaskSettings
 from hoplab.training.extra_parts import build_losses, build_metrics
 from hoplab.training.objects import as_part, build_objects
@@ -43,6 +45,9 @@ def build_task(job: Job) -> Task:
 def task_for(config: Config, source: Dataset, model: Any = None) -> Task:
     data, section = config["data"], config["task"]
     task_type, spec = locate(section["_target_"]), build_model_spec(config["model"], model)
+    if spec.is_baseline:
+        _require_level(spec.source, task_type.level)
+        task_type, data = with_baseline(task_type), data | {"batch_size": None, "fanout": None}
     # Random transforms belong to the data, so every model and seed meets the same ones.
     seed_globally(data["seed"])
     datamodule = task_type.pose(source, build_setup(config, spec))
@@ -71,6 +76,8 @@ def build_setup(config: Config, model: ModelSpec) -> Setup:
         if plan.fractions or plan.folds:
             raise HoplabError("data.split_file gives the split. Leave out data.fractions and data.folds.")
         plan = SplitPlan(plan.fold, plan.seed)
+    if model.is_baseline:  # it derives what it needs
+        data = data | {"structure": "degree", "derived": []}
     return Setup(
         plan,
         **{key: data[key] for key in SETUP_KEYS},
@@ -78,6 +85,7 @@ def build_setup(config: Config, model: ModelSpec) -> Setup:
         transform=_transforms(data["transform"], "data.transform"),
         positive=task["positive"],
         class_weight=task["class_weight"],
+        reads_labels=model.is_baseline or "labels" in data["derived"],
         model_inputs=model.inputs(),
     )
 
@@ -102,12 +110,20 @@ def build_model_spec(section: Config, given: Any = None) -> ModelSpec:
     )
 
 
+def _require_level(baseline: type[Baseline], level: str) -> None:
+    if level not in baseline.levels:
+        served = " or ".join(f"task={name}" for name in baseline.levels)
+        raise HoplabError(
+            f"{baseline.__name__} cannot serve task={level}. Choose another model, or {served}."
+        )
+
+
 def _task_option(key: str, value: Any) -> Any:
     return as_part(value, "task.decoder") if key == "decoder" else build_objects(value, f"task.{key}")
 
 
 def _check_task(task: Task) -> None:
-    if not any(True for _ in task.parameters()):
+    if not task.settings.model.is_baseline and not any(True for _ in task.parameters()):
         raise HoplabError("The model has no weights, so there is nothing to train. Choose another.")
     if taken := task.settings.extra_metrics.keys() & {*task.metric_info, "loss"}:
         raise HoplabError(f"The task has a metric '{min(taken)}' already. Give yours another name.")

@@ -21,7 +21,18 @@ def choices_made(job: Job, training: Training, devices: Devices) -> list[str]:
     """What was chosen for the user, or is not used. The record keeps these, and a sweep prints them too."""
     task = training.task
     datamodule, model = task.datamodule, task.settings.model
-    notes = [*model.describe(task.encoder), *describe_inputs(datamodule, model.inputs(task.encoder))]
+    notes = [job.chosen.note] if job.chosen.note else []
+    notes += [*model.describe(task.encoder), *describe_inputs(datamodule, model.inputs(task.encoder))]
+    has_features, data = datamodule.source.data.x is not None, job.config["data"]
+    if (
+        data["structure"] == "degree"
+        and has_features
+        and "structure" not in data["derived"]
+        and not model.is_baseline
+    ):
+        notes.append(
+            "data.structure is for data with no features. To add degrees, set 'data.derived=[structure]'."
+        )
     if datamodule.split.note:
         notes.append(datamodule.split.note)
     is_about_classes = datamodule.setup.positive is not None or datamodule.setup.class_weight is not None

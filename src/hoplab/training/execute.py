@@ -141,6 +141,8 @@ def _record_training(job: Job, devices: Devices, training: Training, recorder: R
             recorder.start()
             with within_memory(job, datamodule.dataset, devices):
                 status = training.run()
+                if status == "finished":
+                    recorder.compare()
         except (Interrupted, SIGTERMException):
             status = "interrupted"
         finally:

@@ -11,6 +11,8 @@ from rich.table import Table
 
 from hoplab.console import console, printable
 from hoplab.runs.job import Run
+from hoplab.runs.record import Record, Row
+from hoplab.runs.verdict import verdict
 
 _REDRAW_SECONDS = 0.1
 _LOG_LINE_SECONDS = 30
@@ -56,7 +58,9 @@ def show_run(run: Run) -> None:
             f"Best of {record.epochs} epochs by {record.monitor}: epoch {record.best_epoch}. "
             f"{record.parameters:,} parameters, {seconds:.1f} s on {record.device}."
         )
-        console.print(_metrics_table(record.metrics, record.metric))
+        console.print(_metrics_table(record))
+        if advice := verdict(record):
+            console.print(advice)
     if run.notice:
         console.print(run.notice)
     if url := (record.wandb or {}).get("url"):
@@ -68,11 +72,18 @@ def resume_command(folder: Path, needs_trust: bool) -> str:
     return shlex.join(["hoplab", "train", f"resume={folder}", *(["--trust"] if needs_trust else [])])
 
 
-def _metrics_table(metrics: dict[str, float], headline: str) -> Table:
-    metrics = {key: value for key, value in metrics.items() if key.startswith(("val/", "test/"))}
+def _metrics_table(record: Record) -> Table:
+    """The run's metrics, and below them each baseline's headline one."""
+    metrics = {key: value for key, value in record.metrics.items() if key.startswith(("val/", "test/"))}
     stages = list(dict.fromkeys(key.partition("/")[0] for key in metrics))
     table = Table("", *stages, box=None, padding=(0, 2))
+
+    def cells(row: Row, name: str) -> list[str]:
+        return [f"{row[key]:.4f}" if (key := f"{stage}/{name}") in row else "-" for stage in stages]
+
     for name in dict.fromkeys(key.partition("/")[2] for key in metrics):
-        cells = (f"{metrics[key]:.4f}" if (key := f"{stage}/{name}") in metrics else "-" for stage in stages)
-        table.add_row(name, *cells, style="bold" if name == headline else None)
+        table.add_row(name, *cells(metrics, name), style="bold" if name == record.metric else None)
+    for rival, row in record.baselines.items():
+        if f"val/{record.metric}" in row:
+            table.add_row(f"{record.metric} of {rival}", *cells(row, record.metric), style="dim")
     return table

@@ -22,6 +22,7 @@ from hoplab.runs.folders import Claim
 from hoplab.runs.job import Job
 from hoplab.runs.record import Record, Row, Status, write_history
 from hoplab.training.checkpoints import Checkpoint, write_checkpoint
+from hoplab.training.comparing import baseline_scores
 from hoplab.training.monitor import choose_metric
 from hoplab.training.provenance import code_of
 from hoplab.training.run_folder import store_code, store_data
@@ -51,6 +52,7 @@ def describe_run(
             "positive": target.positive_class if target else None,
         },
         notes=notes,
+        chosen=list(job.chosen.overrides),
         parameters=sum(parameter.numel() for parameter in task.parameters()),
         split={"kind": split.kind, "fold": split.fold, "folds": split.folds, **split.sizes},
         fingerprints=fingerprints,
@@ -119,6 +121,14 @@ class Recorder:
             self._write_best()
         self._write_progress()
 
+    def compare(self) -> None:
+        """Score the baselines, on the test items only if the model is tested."""
+        if self.job.config["baselines"]:
+            stages = ["val", "test"] if self.job.config["test"] else ["val"]
+            self.record.baselines = baseline_scores(
+                self.training.task, stages, self.record.fingerprints["code"]
+            )
+
     def end(self, status: Status, exit_code: int = 0) -> None:
         """The local record is complete before W&B, which may be slow, is told."""
         try:
@@ -151,7 +161,7 @@ class Recorder:
             }
         if self.start_from is None:
             return
-        record.started, record.seconds = earlier.started, earlier.seconds
+        record.started, record.seconds, record.chosen = earlier.started, earlier.seconds, earlier.chosen
         record.notes = list(dict.fromkeys([*earlier.notes, *record.notes]))
         for part in ("job", "code"):
             if earlier.fingerprints.get(part, record.fingerprints[part]) != record.fingerprints[part]:

@@ -20,7 +20,7 @@ from hoplab.runs.record import Record, read_stored_record
 from hoplab.training.objects import options_of
 
 SPLIT_KEYS = tuple(entry.name for entry in fields(SplitPlan))
-SETUP_KEYS = ("normalize", "structure", "extra_features", "edge_weight")
+SETUP_KEYS = ("normalize", "structure", "derived", "extra_features", "edge_weight")
 # The keys under `data` that hoplab reads. The others go to the source.
 _OWN_KEYS = (
     *SPLIT_KEYS,

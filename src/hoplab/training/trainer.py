@@ -39,6 +39,11 @@ from hoplab.training.optimizers import build_optimizer, build_plateau, configure
 
 # Below this many values in a hidden state, a second thread costs more than it saves.
 _VALUES_PER_THREAD = 250_000
+_FITTED_ONCE = {
+    **dict.fromkeys(["max_epochs", "check_val_every_n_epoch", "accumulate_grad_batches"], 1),
+    **dict.fromkeys(["min_epochs", "gradient_clip_val"]),
+    "precision": "32-true",
+}
 
 
 class Training:
@@ -58,12 +63,16 @@ class Training:
             )
         self.has_swa = any(isinstance(entry, StochasticWeightAveraging) for entry in callbacks)
         self.has_progress_bar = any(isinstance(entry, ProgressBar) for entry in callbacks)
-        parts = {
+        parts: Config = {
             "callbacks": [Scoring(), Reseeding(config["seed"]), *callbacks, *self._later_callbacks()],
             "logger": [*loggers, self.logger],
             "plugins": [self.checkpoints, *_parts(given, "plugins", object)],
             "enable_progress_bar": self.has_progress_bar,
         }
+        if task.settings.model.is_baseline:
+            if devices.total > 1:
+                raise HoplabError("A baseline is fitted in one process. Set trainer.devices=1.")
+            parts |= _FITTED_ONCE
         self.trainer = _build_trainer(given | parts, devices, task)
 
     def run(self) -> Status:
@@ -98,6 +107,8 @@ class Training:
         # SWA's average exists only after the last epoch.
         patience = Patience(self.monitor, None if self.has_swa else config["early_stopping"]["patience"])
         callbacks = [self.best, patience, self.history, self.halting.saving, self.halting]
+        if self.task.settings.model.is_baseline:
+            return callbacks
         # These are built here too, so that a bad option is refused before the run has a folder.
         configure_optimizers(config, self.task, steps=1 + (config["scheduler"] or {}).get("warmup", 0))
         if is_plateau(config["scheduler"]):
@@ -206,4 +217,5 @@ def _quieten_lightning() -> None:
         logging.getLogger(f"pytorch_lightning.{name}").setLevel(logging.INFO)
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     warnings.filterwarnings("ignore", r"`isinstance\(treespec, LeafSpec\)` is deprecated")
+    warnings.filterwarnings("ignore", "`LightningModule.configure_optimizers` returned `None`")
     warnings.filterwarnings("ignore", "GPU available but not used")

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from torch import is_tensor
+
 from hoplab.errors import HoplabError
 from hoplab.runs.record import Record, read_stored_record
 from hoplab.tasks import Task
@@ -18,7 +20,9 @@ def start_from_run(task: Task, folder: Path) -> str:
     theirs = {key.removeprefix(_PREFIX): value for key, value in stored.items() if key.startswith(_PREFIX)}
     own = task.encoder.state_dict()
     fitting = {
-        key: theirs[key] for key, value in own.items() if key in theirs and theirs[key].shape == value.shape
+        key: theirs[key]
+        for key, value in own.items()
+        if is_tensor(value) and is_tensor(theirs.get(key)) and theirs[key].shape == value.shape
     }
     if not any(value.dim() > 1 for value in fitting.values()):
         raise HoplabError(

@@ -33,7 +33,7 @@ def meaning(found: Explanation) -> str:
     about = "the predicted value" if found.target is None else f"'{shorten(found.target)}'"
     if found.method == "gradients" and found.target is not None:
         about = f"the log-odds of {about}"
-    return _MEANINGS[found.method].format(about)
+    return f"{_MEANINGS[found.method].format(about)} {found.caveat}".strip()
 
 
 def rankings(found: Explanation, top: int) -> list[Ranking]:

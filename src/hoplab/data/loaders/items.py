@@ -1,6 +1,6 @@
 """Batches of labelled nodes, edges or graphs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor
 
 from hoplab.data.loaders.epochs import Batches, EpochSeed, FixedBatches, FreshBatches, Shard
 from hoplab.data.loaders.loader import Loader
-from hoplab.data.loaders.minibatch import MiniBatch
+from hoplab.data.loaders.minibatch import Inputs, MiniBatch
 from hoplab.ops import Ranges
 
 
@@ -36,9 +36,14 @@ class ItemBatcher:
         )
 
     def batch(
-        self, items: Tensor, total: int, training: bool, rng: np.random.Generator | None = None
+        self,
+        items: Tensor,
+        total: int,
+        training: bool,
+        rng: np.random.Generator | None = None,
+        whole: Inputs | None = None,
     ) -> MiniBatch:
-        """With `rng`, the neighbours are sampled."""
+        """With `rng`, the neighbours are sampled. `whole` stands in for the inputs of all nodes."""
         loader, dataset = self.loader, self.loader.dataset
         y = items if self.labels is None else self.labels[items]
         if dataset.level == "graph":
@@ -49,7 +54,9 @@ class ItemBatcher:
             nodes, pairs = dataset.data.edge_label_index[:, items].unique(return_inverse=True)
             if "edge_label_attr" in dataset.data:
                 features = dataset.data.edge_label_attr[items].reshape(len(items), -1).to(loader.dtype)
-        if dataset.is_collection:
+        if whole:
+            inputs = replace(whole, rows=nodes)
+        elif dataset.is_collection:
             inputs = loader.in_graphs(nodes)
         else:
             inputs = loader.sampled(nodes, rng) if rng else loader.around(nodes, training)

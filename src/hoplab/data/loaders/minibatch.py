@@ -26,3 +26,4 @@ class MiniBatch:
     graphs: CSR | None = None  # for labels of graphs: the nodes of each
     pairs: Tensor | None = None  # for edges and links: [2, pairs] rows of the backbone's output
     pair_features: Tensor | None = None
+    ends: Tensor | None = None  # for links: [2, pairs] nodes of the whole graph

@@ -70,7 +70,7 @@ def _pair_batch(
     """
     total = positives.shape[1] + negatives.shape[1]
     positives, negatives = shard.of(positives), shard.of(negatives)
-    pairs = torch.cat([positives, negatives], dim=1)
+    pairs = ends = torch.cat([positives, negatives], dim=1)
     y = (torch.arange(pairs.shape[1], device=pairs.device) < positives.shape[1]).long()
     if reads_all and not loader.sampling and (shard.ranks == 1 or loader.device.type != "cpu"):
         inputs = loader.whole()
@@ -80,4 +80,4 @@ def _pair_batch(
             inputs = loader.sampled(nodes, shard.own(rng), hidden)
         else:
             inputs = loader.around(nodes, training=rng is not None)
-    return loader.place(MiniBatch(inputs, y, total, pairs=pairs))
+    return loader.place(MiniBatch(inputs, y, total, pairs=pairs, ends=ends))

@@ -51,6 +51,21 @@ class ClassTarget(Target):
         weights = tuple(_weights(n, class_weight) for n in counts)
         return replace(self, constant=constant_columns(y), positives=positives, weights=weights)
 
+    def as_amounts(self, y: Tensor) -> Tensor:
+        labels = y.reshape(len(y), -1).repeat_interleave(torch.tensor(self.class_counts), dim=1)
+        classes = torch.cat([torch.arange(count) for count in self.class_counts])
+        return (labels == classes).float().masked_fill_(labels == UNLABELLED, torch.nan)
+
+    def mean_amounts(self, y: Tensor) -> Tensor:
+        return torch.cat([counts / counts.sum().clamp(min=1) for counts in self._counts(y)])
+
+    def outputs_for(self, amounts: Tensor) -> Tensor:
+        return amounts.clamp(min=1e-6).log()
+
+    @property
+    def output_names(self) -> list[str]:
+        return [f"share of {name}" for name in self.class_names]
+
     def summed_loss(self, outputs: Tensor, y: Tensor) -> Tensor:
         weights: list[Any] = [weight.to(outputs, non_blocking=True) for weight in self.weights] or [
             None

@@ -41,6 +41,9 @@ class MultiLabelTarget(Target):
     def encode(self, y: Tensor) -> Tensor:
         return y.float().masked_fill(y == UNLABELLED, torch.nan)
 
+    def outputs_for(self, amounts: Tensor) -> Tensor:
+        return amounts.logit(1e-6)
+
     def summed_loss(self, outputs: Tensor, y: Tensor) -> Tensor:
         weights = None if self.weights is None else self.weights.to(y)
         losses = F.binary_cross_entropy_with_logits(

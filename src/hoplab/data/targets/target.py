@@ -74,6 +74,21 @@ class Target(ABC):
         """The labels as the loss reads them. `summed_loss` and `scores` take these."""
         return y
 
+    def as_amounts(self, y: Tensor) -> Tensor:
+        """[items, width] values whose mean over some items is a prediction. A missing label is NaN."""
+        return self.encode(y)
+
+    def mean_amounts(self, y: Tensor) -> Tensor:
+        return self.as_amounts(y).nanmean(0).nan_to_num()
+
+    def outputs_for(self, amounts: Tensor) -> Tensor:
+        """The outputs that predict these means."""
+        return amounts
+
+    @property
+    def output_names(self) -> list[str]:
+        return list(self.columns)
+
     @abstractmethod
     def summed_loss(self, outputs: Tensor, y: Tensor) -> Tensor:
         """The sum over the items of the mean over the columns. Missing labels add nothing."""

@@ -91,3 +91,25 @@ def free_pairs(
         high -= high * (high - 1) >> 1 > number
         high += high * (high + 1) >> 1 <= number
         pairs[n], pairs[count + n] = number - (high * (high - 1) >> 1), high
+
+
+def common_sums(
+    part: int, parts: int, ptr: Ints, col: Ints, pairs: Ints, count: int,
+    values: Floats, width: int, out: Floats,
+) -> None:  # fmt: skip
+    """The shorter row is sought in the longer, so that a hub costs little. `out` begins as zeros."""
+    first, last = share(part, parts, count)
+    for n in range(first, last):
+        a, b = pairs[n], pairs[count + n]
+        if ptr[a + 1] - ptr[a] > ptr[b + 1] - ptr[b]:
+            a, b = b, a
+        below, end = ptr[b] + 0, ptr[b + 1]
+        for e in range(ptr[a], ptr[a + 1]):
+            length = end - below
+            while length > 0:
+                half = (length + 1) >> 1
+                below += half * (col[below + half - 1] < col[e])
+                length -= half
+            if below < end and col[below] == col[e]:
+                for k in range(width):
+                    out[n * width + k] += values[col[e] * width + k]

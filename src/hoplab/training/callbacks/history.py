@@ -31,7 +31,8 @@ class History(Checkpoint):
         self._clock_zero = time.perf_counter() - self.seconds
 
     def on_train_epoch_start(self, trainer: pl.Trainer, pl_module: Any) -> None:
-        self._rate = float(trainer.optimizers[0].param_groups[0]["lr"])
+        groups = [group for optimizer in trainer.optimizers for group in optimizer.param_groups]
+        self._rate = {"lr": float(groups[0]["lr"])} if groups else {}
 
     def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: Any) -> None:
         epoch, latest = trainer.current_epoch, dict(trainer.callback_metrics)
@@ -39,7 +40,7 @@ class History(Checkpoint):
         fresh = {name: value for name, value in latest.items() if value is not self._seen.get(name)}
         logged = {name: float(value) for name, value in fresh.items()} | self.logger.take(epoch)
         self._seen = latest
-        own = {"epoch": epoch, **pl_module.results, "lr": self._rate}
+        own = {"epoch": epoch, **pl_module.results, **self._rate}
         own["seconds"] = round(time.perf_counter() - self._clock_zero, 6)
         self.rows.append(own | logged | own)
         self._tell(self.rows[-1])

@@ -1,0 +1,3 @@
+name: heuristic
+_target_: hoplab.models.Heuristic
+score: adamic_adar

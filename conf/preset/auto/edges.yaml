@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - /preset/auto/_derived
+model:
+  norm: layer
