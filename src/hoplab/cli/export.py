@@ -22,12 +22,14 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     read_stored_record(options.run)  # so that a wrong path does not wait for torch
     load_training_code()
+    from hoplab.inference.plain_export import SOURCE_FILE
     from hoplab.inference.trained import load
 
     run = load(options.run, options.trust)
     run.export(options.output)
     held = ["the weights", "the config", "the scores"]
-    if not run.training.source.is_shipped:
+    has_module = (options.output / SOURCE_FILE).exists()
+    if has_module or not run.training.source.is_shipped:
         held.append("the names of columns and classes")
     if run.training.source.encoding:
         held.append("each column's scale or vocabulary")
@@ -36,4 +38,6 @@ def main(arguments: list[str]) -> int:
     if (options.output / CODE_FOLDER).exists():
         held.append("your model's source")
     print(printable(f"Wrote {options.output}. It holds {', '.join(held[:-1])} and {held[-1]}."))
+    if has_module:
+        print(printable(f"{options.output / SOURCE_FILE} runs the model with torch and PyG alone."))
     return 0

@@ -2,6 +2,7 @@
 
 import copy
 import shutil
+import sys
 import uuid
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +12,11 @@ import torch
 
 from hoplab.checksums import checksums_of
 from hoplab.config.user_code import SCRIPT, fingerprints_of
+from hoplab.console import printable
 from hoplab.errors import HoplabError
 from hoplab.inference.applied import Applied
+from hoplab.inference.blueprints import NoPlainForm
+from hoplab.inference.plain_export import write_plain_module
 from hoplab.inference.stand_in import NODES, fitted_on, stand_in_for, task_on_stand_in
 from hoplab.run_files import BEST_CHECKPOINT, HISTORY_FILE, run_around
 from hoplab.runs.integrity import require_unchanged
@@ -30,12 +34,15 @@ def export(run: Applied, folder: Path) -> None:
     scratch = folder.resolve().with_name(f".{folder.resolve().name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         scratch.mkdir(parents=True)
+        notice = _add_plain_module(run, scratch)
         _write(run, scratch)
         scratch.replace(folder.resolve())
     except OSError as error:
         raise HoplabError(f"Cannot write {folder} ({error.strerror}). Give another folder with -o.") from None
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+    if notice:
+        print(printable(notice), file=sys.stderr)
 
 
 def check_export_folder(folder: Path) -> None:
@@ -43,6 +50,15 @@ def check_export_folder(folder: Path) -> None:
         raise HoplabError(f"{folder} exists already. Give a new or empty folder with -o.")
     if run := run_around(folder.resolve()):
         raise HoplabError(f"{folder} is within the run {run}. Give another folder with -o.")
+
+
+def _add_plain_module(run: Applied, folder: Path) -> str | None:
+    """Returns what to tell the user if there is none."""
+    try:
+        write_plain_module(run.task, folder)
+    except NoPlainForm as reason:
+        return f"The export has no plain module: {reason}. It still loads with hoplab."
+    return None
 
 
 def _write(run: Applied, folder: Path) -> None:
