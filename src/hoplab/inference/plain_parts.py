@@ -237,4 +237,7 @@ def _optional(module: nn.Module | None) -> Blueprint | None:
 
 
 def _name_of(function: Any, choices: Mapping[str, Any]) -> str:
-    return {choice: name for name, choice in choices.items()}[function]
+    for name, choice in choices.items():
+        if choice is function:
+            return name
+    raise NoPlainForm(f"the model aggregates by a function other than {', '.join(choices)}")
