@@ -47,7 +47,9 @@ def test_documented_training_commands(command, tmp_path, monkeypatch, request):
     overrides = [text for text in arguments if text != "-m" and not is_for_hydra(text)]
     composer = Composer(Library())
     # Sweeps have tests of their own, so one job stands for each.
-    if any(text.startswith("search=") for text in overrides):
+    if "search=auto" in overrides:
+        overrides = [text for text in overrides if not text.startswith("search")]
+    elif any(text.startswith("search=") for text in overrides):
         plan = plan_searches(overrides, composer)[0]
         overrides = [*plan.fixed, *(dimension.examples[0] for dimension in plan.space), *plan.repeats[0]]
     elif "-m" in arguments:

@@ -47,9 +47,9 @@ def test_each_model_learns_each_task(train, model, overrides, metric, floor):
 
 def test_the_shared_folder_is_never_written_to(train, real_data):
     before = sorted(real_data.rglob("*"))
-    own = train("data=texas", "data.fold=3")
+    own = train("model=gcn", "data=texas", "data.fold=3")
     by_class = train(
-        "data=pyg", "data._target_=torch_geometric.datasets.WebKB", "data.name=texas", "data.fold=3"
+        "model=gcn", "data=pyg", "data._target_=torch_geometric.datasets.WebKB", "data.name=texas", "data.fold=3"
     )
     assert by_class.metrics == own.metrics
     assert sorted(real_data.rglob("*")) == before

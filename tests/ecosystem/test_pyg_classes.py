@@ -158,7 +158,7 @@ def test_it_trains_with_the_outputs_of_a_direct_call(train, name):
 
 @pytest.mark.parametrize("name", PARTS)
 def test_a_part_trains_in_its_place(train, name):
-    run, _ = trains(train, *PARTS[name].split(), data=mesh(0))
+    run, _ = trains(train, "model=gcn", *PARTS[name].split(), data=mesh(0))
     (part,) = (module for module in run.task.modules() if isinstance(module, CLASSES[name]))
     data, encoder = run.graph, run.task.encoder
     with torch.no_grad():

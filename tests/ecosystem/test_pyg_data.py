@@ -93,18 +93,18 @@ def test_what_the_model_does_not_read_is_named(train, capsys):
 
 def test_encodings_join_the_features_also_for_new_data(train):
     transform = "data.transform={_target_:torch_geometric.transforms.AddRandomWalkPE,walk_length:4}"
-    run = hoplab.load(train(transform, data=ring()))
+    run = hoplab.load(train("model=gcn", transform, data=ring()))
     encoded = transforms.AddRandomWalkPE(4)(ring(seed=1))
     torch.testing.assert_close(
         run.on(ring(seed=1)).graph.x, torch.cat([encoded.x, encoded.random_walk_pe], 1)
     )
     assert run.feature_names[-1] == "random_walk_pe[3]"
-    chosen = hoplab.load(train("data.extra_features=[pos]", data=ring(pos=torch.rand(N, 2))))
+    chosen = hoplab.load(train("model=gcn", "data.extra_features=[pos]", data=ring(pos=torch.rand(N, 2))))
     assert chosen.feature_names[6:] == ["pos[0]", "pos[1]"]
 
 
 def test_a_link_task_adds_no_encoding_that_saw_the_held_out_links(train):
-    run = train("task=link", "task.hits=[1]", data=transforms.AddRandomWalkPE(4)(ring()))
+    run = train("model=gcn", "task=link", "task.hits=[1]", data=transforms.AddRandomWalkPE(4)(ring()))
     assert hoplab.load(run).graph.x.shape[1] == 6
     assert run.record.notes == ["This model does not read random_walk_pe."]
 
@@ -120,7 +120,7 @@ def test_every_edge_attribute_loses_the_held_out_links(train):
 
 def test_diffusion_weights_are_edge_weights(train):
     data = transforms.GDC(sparsification_kwargs={"method": "topk", "k": 9, "dim": 0})(ring())
-    run, model = hoplab.load(train(data=data)), GCN(6, 64, 2, 3)
+    run, model = hoplab.load(train("model=gcn", data=data)), GCN(6, 64, 2, 3)
     model.convs.load_state_dict(run.task.encoder.layers.state_dict())
     torch.testing.assert_close(run.node_outputs(), model(data.x, data.edge_index, data.edge_attr))
 
@@ -177,7 +177,7 @@ def test_folds_of_masks_may_share_one_test_mask(train):
     "data", [ring(60, train_mask=NODES[:40], test_mask=NODES[40:60]), (paths()[:40], paths()[40:])]
 )
 def test_with_two_parts_validation_comes_out_of_training(train, data):
-    run = train(data=data)
+    run = train("model=gcn", data=data)
     stages = hoplab.load(run).predict().split.tolist()
     assert stages[40:] == ["test"] * 20 and (stages[:40].count("train"), stages[:40].count("val")) == (36, 4)
     assert "no validation part" in run.record.notes[0]

@@ -267,7 +267,7 @@ def test_a_models_own_error_is_shown_with_its_place(train):
 
 
 def test_init_from_takes_the_backbone_and_says_what_starts_anew(train):
-    first = train(data=ring())
+    first = train("model=gcn", data=ring())
     two_classes = ring(seed=1, y=torch.arange(120) % 2)
     second = train(f"init_from={first.folder}", "optimizer.lr=0", data=two_classes)
     old, new = weights(first.folder, "best.ckpt"), weights(second.folder, "best.ckpt")

@@ -243,7 +243,7 @@ def test_a_trial_belongs_to_one_process_until_that_lets_go(tmp_path):
 
 
 def test_another_graph_with_the_same_ids_is_not_taken_for_the_known_one(train, tables, tmp_path):
-    run = hoplab.load(train(*tables(), "data.features=[]"))
+    run = hoplab.load(train("model=gcn", *tables(), "data.features=[]"))
     known = (tmp_path / "edges.csv").read_text()
     others = [f"node{n:02},node{(n + 7) % 90:02}" for n in range(90)]
     (tmp_path / "grown.csv").write_text("\n".join([known, *others, "node00,new"]))

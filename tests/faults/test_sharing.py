@@ -163,7 +163,7 @@ EXPORTS = {
 @pytest.mark.parametrize("name", EXPORTS)
 def test_an_export_predicts_on_new_data_as_its_run_does(train, tmp_path, name):
     overrides, given = EXPORTS[name]()
-    run = hoplab.load(train(*overrides, **given))
+    run = hoplab.load(train(*overrides, "~preset", **given))
     run.export(tmp_path / "export")
     exported, data = hoplab.load(tmp_path / "export", model=given.get("model")), given["data"]
     assert exported.predict(data).equals(run.predict(data))
@@ -187,6 +187,7 @@ def test_an_export_of_tables_holds_no_id_value_or_path(train, tables, tmp_path, 
         "best.ckpt",
         "data",
         "history.csv",
+        *("model.json", "model.pt", "model.py"),
         "result.json",
     ]
     content = b"".join(path.read_bytes() for path in export.iterdir())

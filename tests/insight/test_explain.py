@@ -120,7 +120,7 @@ def test_attention_is_pygs(trained):
 def test_sparse_features_get_the_importances_of_dense_ones(train):
     x = (torch.rand(30, 120, generator=torch.Generator().manual_seed(0)) < 0.04).float()
     ring = torch.stack([torch.arange(30), torch.arange(30).roll(1)])
-    run = hoplab.load(train(data=Data(x, ring, y=torch.arange(30) % 2)))
+    run = hoplab.load(train("model=gcn", data=Data(x, ring, y=torch.arange(30) % 2)))
     dense = replace(run, task=run.task.on(replace(run.training, dataset=run.dataset.updated(x=x))))
     assert run.graph.x.layout == torch.sparse_csr
     found = run.explain(node=5).features

@@ -4,6 +4,7 @@ import threading
 from pathlib import Path
 
 import psutil
+from dataclasses import replace
 import pytest
 import torch
 import yaml
@@ -15,7 +16,7 @@ from hoplab.compare.leaderboard import compare
 from hoplab.config.composing import Composer
 from hoplab.config.library import Library
 from hoplab.launch.budget import MemoryBudget
-from hoplab.launch.jobs import make_job
+from hoplab.launch.deciding import job_for
 from hoplab.launch.pool import open_pool
 from hoplab.launch.slots import plan_slots
 from hoplab.runs.record import read_record
@@ -147,7 +148,7 @@ def test_two_commands_share_one_study(tmp_path):
 
 def test_a_job_that_outgrows_its_share_of_memory_runs_again_alone(moody, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    jobs = [make_job([moody, "model.mood=greedy", "trainer=cpu", *QUICK], Composer(Library()))]
+    jobs = [replace(job_for([moody, "model.mood=greedy", "trainer=cpu", *QUICK], Composer(Library())), in_sweep=True)]
     with open_pool([{}]) as pool:
         pool.slots = [*pool.slots] * 2
         pool._budget = MemoryBudget(3 * GB, slots=4)

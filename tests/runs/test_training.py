@@ -27,7 +27,7 @@ def test_the_default_command_trains_and_prints_only_its_own_lines(cli, tmp_path)
     lines = done.stdout.splitlines()
     assert done.stderr == ""
     assert lines[0].startswith("digits: 1,797 nodes") and lines[-1] == f"Run: outputs/{folder.name}"
-    assert len(lines) == 9 and "wandb sync outputs/wandb" in lines[-2]
+    assert len(lines) == 11 and "wandb sync outputs/wandb" in lines[-2]
     assert (record["format"], record["status"], record["command"]) == (2, "finished", "hoplab train")
     assert record["metrics"]["val/acc"] > 0.93
     assert record["split"]["train"] == 100
@@ -63,7 +63,7 @@ def test_test_labels_change_no_weight(train):
 def test_scores_come_from_the_best_epoch_and_last_ckpt_from_the_last(train):
     graph = with_public_split(communities(300, 1000))
     run = train(
-        "trainer.max_epochs=200", "early_stopping.patience=10", "optimizer.lr=0.1", data=to_pyg(graph)[0]
+        "model=gcn", "trainer.max_epochs=200", "early_stopping.patience=10", "optimizer.lr=0.1", data=to_pyg(graph)[0]
     )
     accuracies = [row["val/acc"] for row in history(run.folder)]
     assert run.metrics["val/acc"] == max(accuracies) == accuracies[run.record.best_epoch]

@@ -137,7 +137,7 @@ def test_from_files_to_every_command(command, tmp_path, level, kind):
 def test_a_numbers_importances_add_up_in_its_units(train, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     options = ["data=files", *write_files(tmp_path, "node"), "data.label=price", "data.features=[size]"]
-    run = hoplab.load(train(*options, "trainer.max_epochs=30"))
+    run = hoplab.load(train("model=gcn", *options, "trainer.max_epochs=30"))
     found, blank = run.explain(node="n3"), run.graph.clone().update({"x": 0 * run.graph.x})
     assert found.features.importance.sum() == pytest.approx(
         found.prediction - run.predict(blank).prediction[3], rel=0.02

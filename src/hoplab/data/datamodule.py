@@ -17,7 +17,7 @@ from hoplab.data.features import (
     with_features,
     with_weights,
 )
-from hoplab.data.label_inputs import can_spread_labels, labels_of, with_label_inputs
+from hoplab.data.label_inputs import can_spread_labels, label_names, labels_of, with_label_inputs
 from hoplab.data.links import split_links
 from hoplab.data.splits import STAGES, Split, SplitPlan, split_items
 from hoplab.data.structure import STRUCTURE_NAMES, structural_features
@@ -78,6 +78,14 @@ class DataModule:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # it is never changed, and weight averaging copies the task that holds it
+
+    @property
+    def num_derived_features(self) -> int:
+        """They are the last columns of `x`."""
+        names = [*STRUCTURE_NAMES] if "structure" in self.setup.derived else []
+        if "labels" in self.setup.derived and self.target:
+            names += label_names(self.dataset, self.target)
+        return len(names)
 
     @cached_property
     def labels(self) -> Tensor | None:

@@ -1,6 +1,6 @@
 """The labels of the training items, spread over the graph as features of its nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -89,16 +89,22 @@ def with_label_inputs(dataset: Dataset, target: Target | None) -> Dataset:
     """They are the last columns of `x`, where a training step replaces them."""
     columns = Spreading.of(dataset).features()
     assert target is not None
-    names = target.output_names
+    return with_columns(dataset, columns, label_names(dataset, target))
+
+
+def label_names(dataset: Dataset, target: Target) -> list[str]:
+    def means(where: str) -> list[str]:
+        return [f"{name} {where}" for name in target.output_names]
+
     if dataset.level == "edge":
-        groups = [
-            [*(f"{name} on edges {way}" for name in names), f"log labels on edges {way}"]
-            for way in ("out", "in")
-        ]
-    else:
-        groups = [[*(f"{name} of neighbours" for name in names), "log labelled neighbours"]]
-        groups.append([f"{name} nearby" for name in names])
-    return with_columns(dataset, columns, groups[0] + groups[1])
+        return [*means("on edges out"), "log labels out", *means("on edges in"), "log labels in"]
+    return [*means("among neighbours"), "log labelled neighbours", *means("nearby")]
+
+
+def without_known_labels(dataset: Dataset) -> Dataset:
+    if (known := dataset.known_labels) is None:
+        return dataset
+    return replace(dataset, known_labels=KnownLabels(known.ends[:, :0], known.deviations[:0], known.prior))
 
 
 def _shrunk(totals: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from hoplab.data.dataset import Dataset
 from hoplab.data.targets import UNLABELLED, is_known
 
 _SHOWN_CLASSES = 10
-_DERIVED = {"structure": "degrees and clustering", "labels": "the training labels nearby"}
+_DERIVED = {"structure": "degrees, clustering", "labels": "the training labels nearby"}
 
 
 def summarize(dataset: Dataset) -> list[str]:
@@ -40,7 +40,7 @@ def describe_inputs(datamodule: DataModule, inputs: Collection[str] | None) -> l
         lines.append(f"Added {', '.join(extra)} to the features (data.extra_features).")
     if setup.derived:
         lines.append(
-            f"Added to the features: {' and '.join(_DERIVED[key] for key in setup.derived)} (data.derived)."
+            f"Added to the features: {', '.join(_DERIVED[key] for key in setup.derived)} (data.derived)."
         )
     if setup.edge_weight:
         lines.append(f"The edge weights are {setup.edge_weight} (data.edge_weight).")

@@ -13,14 +13,19 @@ import torch
 from hoplab.checksums import checksums_of
 from hoplab.config.user_code import SCRIPT, fingerprints_of
 from hoplab.console import printable
+from hoplab.data.label_inputs import without_known_labels
 from hoplab.errors import HoplabError
 from hoplab.inference.applied import Applied
 from hoplab.inference.blueprints import NoPlainForm
+from hoplab.inference.new_data import prepare_new
 from hoplab.inference.plain_export import write_plain_module
+from hoplab.inference.predictions import label_scores
 from hoplab.inference.stand_in import NODES, fitted_on, stand_in_for, task_on_stand_in
+from hoplab.models import LabelPropagation
 from hoplab.run_files import BEST_CHECKPOINT, HISTORY_FILE, run_around
 from hoplab.runs.integrity import require_unchanged
 from hoplab.runs.sharing import without_paths
+from hoplab.tasks import SupervisedTask
 from hoplab.training.checkpoints import load_weights, write_checkpoint
 from hoplab.training.provenance import code_to_predict, validation_loss
 from hoplab.training.run_folder import store_code, store_data
@@ -34,14 +39,14 @@ def export(run: Applied, folder: Path) -> None:
     scratch = folder.resolve().with_name(f".{folder.resolve().name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         scratch.mkdir(parents=True)
-        notice = _add_plain_module(run, scratch)
+        notices = [_cost_of_no_labels(run), _add_plain_module(run, scratch)]
         _write(run, scratch)
         scratch.replace(folder.resolve())
     except OSError as error:
         raise HoplabError(f"Cannot write {folder} ({error.strerror}). Give another folder with -o.") from None
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    if notice:
+    for notice in filter(None, notices):
         print(printable(notice), file=sys.stderr)
 
 
@@ -50,6 +55,25 @@ def check_export_folder(folder: Path) -> None:
         raise HoplabError(f"{folder} exists already. Give a new or empty folder with -o.")
     if run := run_around(folder.resolve()):
         raise HoplabError(f"{folder} is within the run {run}. Give another folder with -o.")
+
+
+def _cost_of_no_labels(run: Applied) -> str | None:
+    """The training labels are rows of the data, so a model that reads them has to do without."""
+    training, task = run.training, run.task
+    if not training.setup.reads_labels or training.dataset.known_labels is None or training.source.is_shipped:
+        return None
+    if isinstance(task.encoder, LabelPropagation):
+        raise HoplabError("Label propagation is nothing but the training labels, which an export leaves out.")
+    assert isinstance(task, SupervisedTask)
+    blind = prepare_new(training.source, replace(training, dataset=without_known_labels(training.dataset)))
+    with torch.no_grad():
+        scores = label_scores(task.on(replace(training, dataset=blind)), training.split.val)
+    metric = run.record.metric
+    return (
+        f"The run reads the training labels, which the export leaves out. Without them, val/{metric} is "
+        f"{scores[metric]:.4f}, not {run.record.metrics[f'val/{metric}']:.4f}. To hand over a model that "
+        "never reads labels, train with model=sage 'data.derived=[structure]'."
+    )
 
 
 def _add_plain_module(run: Applied, folder: Path) -> str | None:

@@ -16,12 +16,14 @@ from torch_geometric.data import Data
 from hoplab.data.datamodule import DataModule
 from hoplab.data.dataset import Dataset
 from hoplab.data.features import DEGREE_NAMES, feature_names
+from hoplab.data.label_inputs import label_names
 from hoplab.data.loaders.minibatch import MiniBatch
 from hoplab.data.selection import Collator, select_nodes
+from hoplab.data.structure import STRUCTURE_NAMES
 from hoplab.data.targets import RegressionTarget, Target
 from hoplab.errors import describe
 from hoplab.inference import plain_model
-from hoplab.inference.blueprints import Blueprint, NoPlainForm, as_data, weights_in
+from hoplab.inference.blueprints import Blueprint, NoPlainForm, as_data, blueprint, weights_in
 from hoplab.inference.plain_model import PlainModel
 from hoplab.inference.plain_parts import DERIVED_INPUTS, plain_decoder, plain_encoder, plain_readout
 from hoplab.models import SAGE
@@ -57,11 +59,16 @@ def write_plain_module(task: Task, folder: Path) -> None:
 
 def _parts(task: Any) -> dict[str, Blueprint | None]:
     kind = type(task)
+    if task.settings.model.is_baseline:
+        raise NoPlainForm(f"{type(task.encoder).__name__} is no network")
     if not any(kind.forward is known.forward and kind.encode is known.encode for known in _TASKS):
         raise NoPlainForm(f"the task {kind.__name__} computes its outputs in its own way")
     dataset = task.datamodule.dataset
     parts = {"encoder": plain_encoder(task.encoder, task.settings.model, dataset), "readout": None}
     parts["decoder"] = plain_decoder(task.decoder) if hasattr(task, "decoder") else None
+    if bonus := getattr(task, "bonus", None):
+        weights, scales = (part.exp().tolist() for part in (bonus.log_weights, bonus.log_scales))
+        parts["bonus"] = blueprint(plain_model.PlainOverlap, weights=weights, scales=scales)
     if isinstance(task, GraphTask) and task.readout is not None:
         parts["readout"] = plain_readout(task.readout.pool, task.readout.classifier)
     elif isinstance(task, EmbedTask) and dataset.level == "graph":
@@ -92,9 +99,8 @@ def _inputs(task: Task) -> dict[str, Any]:
 
 
 def _num_extra_features(datamodule: DataModule) -> int:
-    return sum(
-        datamodule.dataset.data[key].shape[1:].numel() for key in datamodule.setup.extra_features or []
-    )
+    extras = (datamodule.dataset.data[key] for key in datamodule.setup.extra_features or [])
+    return sum(values.shape[1:].numel() for values in extras) + datamodule.num_derived_features
 
 
 def _outputs(task: Task) -> dict[str, Any]:
@@ -138,8 +144,8 @@ def _both_outputs(task: Task, model: PlainModel) -> Iterator[tuple[Tensor, Tenso
     pairs = torch.cat([data.edge_index[:, :_PAIRS], torch.randint(len(z), (2, _PAIRS))], dim=1)
     width = model.description["pair_features"]
     features = torch.rand(pairs.shape[1], width, dtype=z.dtype) if width else None
-    expected = task(replace(batch, pairs=pairs, pair_features=features))
-    yield _standardised(model.score(z, pairs, features), target), expected
+    expected = task(replace(batch, pairs=pairs, pair_features=features, ends=pairs))
+    yield _standardised(model.score(z, pairs, features, data.edge_index), target), expected
 
 
 def _on_sample(task: Task) -> tuple[Task, Data]:

@@ -16,7 +16,15 @@ import torch.nn.functional as F
 import torch_geometric.nn as pyg
 from torch import Tensor, nn
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
-from torch_geometric.utils import add_self_loops, remove_self_loops, scatter, softmax, to_torch_csr_tensor
+from torch_geometric.utils import (
+    add_self_loops,
+    remove_self_loops,
+    scatter,
+    softmax,
+    to_torch_coo_tensor,
+    to_torch_csr_tensor,
+    to_undirected,
+)
 
 DESCRIPTION_FILE, WEIGHTS_FILE = "model.json", "model.pt"
 # `edge_index`, `batch`, the other inputs that were given, and what one layer leaves for the next.
@@ -54,8 +62,8 @@ class PlainModel(nn.Module):
         self.description, self.task = description, description["task"]
         self.feature_names, self.output_names = description["feature_names"], description["output_names"]
         self.class_names = description["class_names"]
-        self.encoder, self.readout, self.decoder = (
-            build(description[part]) for part in ("encoder", "readout", "decoder")
+        self.encoder, self.readout, self.decoder, self.bonus = (
+            build(description.get(part)) for part in ("encoder", "readout", "decoder", "bonus")
         )
 
     def forward(
@@ -97,17 +105,25 @@ class PlainModel(nn.Module):
         graph["batch"] = graph["edge_index"].new_zeros(len(x)) if batch is None else batch
         return self.encoder(x, graph)
 
-    def score(self, z: Tensor, pairs: Tensor, pair_attr: Tensor | None = None) -> Tensor:
+    def score(
+        self, z: Tensor, pairs: Tensor, pair_attr: Tensor | None = None, edge_index: Tensor | None = None
+    ) -> Tensor:
         """From node embeddings `z`, a logit for each of [2, pairs] links, or a row for each labelled edge.
 
-        `pair_attr` is [pairs, features], for an edge task whose edges have features of their own.
+        `pair_attr` is [pairs, features], for an edge task whose edges have features of their own. A link
+        model that reads common neighbours finds them in `edge_index`.
         """
         if self.decoder is None:
             raise ValueError(f"A {self.task} model scores no pairs. Call the model itself.")
         own = [] if pair_attr is None else [_columns(pair_attr).to(z.dtype)]
         if sum(part.shape[1] for part in own) != (width := self.description["pair_features"]):
             raise ValueError(f"The model was trained on {width} features of a pair. Match that in pair_attr.")
-        return self._in_units(self.decoder(z[pairs[0]], z[pairs[1]], *own))
+        out = self.decoder(z[pairs[0]], z[pairs[1]], *own)
+        if self.bonus is None:
+            return self._in_units(out)
+        if edge_index is None:
+            raise ValueError("The model reads common neighbours. Pass edge_index=... too.")
+        return out + self.bonus(pairs, edge_index, len(z))
 
     def probabilities(self, logits: Tensor) -> Tensor:
         """Of each class within its label column, of each label that may apply, or of each link."""
@@ -376,6 +392,22 @@ class PlainLinkDecoder(nn.Module):
     def forward(self, source: Tensor, target: Tensor) -> Tensor:
         product = F.normalize(source) * F.normalize(target) if self.cosine else source * target
         return (product if self.mlp is None else self.mlp(product)).sum(1) * self.scale + self.offset
+
+
+class PlainOverlap(nn.Module):
+    """What common neighbours add to a logit, by their count, Adamic-Adar and resource allocation."""
+
+    def __init__(self, weights: list[float], scales: list[float]) -> None:
+        super().__init__()
+        self.weights, self.scales = weights, scales
+
+    def forward(self, pairs: Tensor, edge_index: Tensor, num_nodes: int) -> Tensor:
+        edges = to_undirected(remove_self_loops(edge_index.long())[0], num_nodes=num_nodes)
+        links = to_torch_coo_tensor(edges, size=num_nodes)
+        degree = edges[0].bincount(minlength=num_nodes).clamp(min=2).float()
+        common = links.index_select(0, pairs[0]) * links.index_select(0, pairs[1])
+        sums = common @ torch.stack([torch.ones_like(degree), 1 / degree.log(), 1 / degree], dim=1)
+        return (sums * sums.new_tensor(self.scales)).log1p() @ sums.new_tensor(self.weights)
 
 
 class PlainEdgeDecoder(nn.Module):

@@ -13,8 +13,9 @@ from torch_geometric.data import Data
 from hoplab.config.keys import Config
 from hoplab.data.convert import join_graphs
 from hoplab.data.datamodule import DataModule
-from hoplab.data.dataset import LABEL_KEYS, MASK_KEYS, Dataset, KnownLabels, pack_ids
+from hoplab.data.dataset import LABEL_KEYS, MASK_KEYS, Dataset, pack_ids
 from hoplab.data.features import identified_nodes
+from hoplab.data.label_inputs import without_known_labels
 from hoplab.data.selection import Collator, edge_keys, node_keys
 from hoplab.errors import HoplabError
 from hoplab.ops import CSR, SparseMatrix
@@ -92,11 +93,7 @@ def task_on_stand_in(config: Config, stand_in: Dataset, fitted: dict[str, Any], 
     made = task.datamodule
     plan = build_setup(config, task.settings.model).plan
     target = made.target and replace(made.target, **fitted["target"])
-    dataset = made.dataset
-    if known := dataset.known_labels:  # they are made up
-        dataset = replace(
-            dataset, known_labels=KnownLabels(known.ends[:, :0], known.deviations[:0], known.prior)
-        )
+    dataset = without_known_labels(made.dataset)  # they are made up
     return task.on(replace(made, dataset=dataset, target=target, setup=replace(made.setup, plan=plan)))
 
 

@@ -10,15 +10,16 @@ from typing import Any
 from hoplab.config.composing import Composer
 from hoplab.config.keys import REPEAT_KEYS, setting
 from hoplab.config.overrides import expand, key_of, parse
-from hoplab.console import console
+from hoplab.console import console, printable
 from hoplab.errors import HoplabError
 from hoplab.hashing import digest
+from hoplab.launch import calls
 from hoplab.launch.deciding import NAMING_A_MODEL, Decider
 from hoplab.launch.display import SweepDisplay, conclude
 from hoplab.launch.pool import Chain, Pool, alone, open_pool
 from hoplab.launch.slots import plan_slots_here
 from hoplab.runs.job import Job, Run
-from hoplab.runs.resuming import resume_job
+from hoplab.training.progress import show_run
 
 _MOST_AT_ONCE = 8
 
@@ -34,9 +35,9 @@ def search_all(overrides: Sequence[str], composer: Composer, data: Any = None) -
         for lines in combinations:
             if not pool.signal and (run := AutoSearch(lines, decider, data).run(pool, display)):
                 best.append(run)
-    code = conclude(display.ended, pool.signal)
+    code = conclude(display.ended, pool.signal, compares=len(best) > 1)
     for run in best:
-        console.print(f"Run: {run.folder}")
+        show_run(replace(run, notice=None))
     return code or int(len(best) < len(combinations)), best
 
 
@@ -73,6 +74,8 @@ class AutoSearch:
 
     def run(self, pool: Pool, display: SweepDisplay) -> Run | None:
         console.print(f"Study {self.study}: {self.options['minutes']:g} minutes, {len(pool.slots)} at a time")
+        for line in pool.slots[0].call(calls.introduce, replace(self.default, data=self.data)):
+            console.print(printable(line))
         with display.showing("Trials", None):
             pool.run(self._candidates(), display)
             pool.run(self._variations(), display)
@@ -83,9 +86,8 @@ class AutoSearch:
             return None
         lines, trial = max(self.finished, key=_merit)
         score = f"val/{trial.record.metric}"
-        console.print(
-            f"\nThe best of {len(self.finished)}, with {score} {trial.metrics[score]:.4f}: {shlex.join(lines)}"
-        )
+        summary = f"{score} {trial.metrics[score]:.4f}, the best of {len(self.finished)}"
+        console.print(f"\n{summary}: {shlex.join(lines)}")
         with display.showing("Test", 1):
             pool.run([alone(self._tested(trial))], display)
         return display.ended[-1][1] if display.ended[-1][1].record.status == "finished" else None
@@ -131,12 +133,11 @@ class AutoSearch:
 
     def _tested(self, trial: Run) -> Job:
         """It goes on from the trial's last checkpoint, so nothing is trained twice."""
-        job = resume_job(trial.folder, [f"test={self.default.config['test']}"], trust=True)
-        job = job if isinstance(job, Job) else Job(trial.record.config | {"resume": str(trial.folder)})
+        config = trial.record.config | {"resume": str(trial.folder), "test": self.default.config["test"]}
         keys = sorted({key_of(text) for lines, _ in self.finished for text in lines})
         selection = {"id": self.id, "study": self.study, "keys": keys, "splits": 1}
         command = trial.record.command.removesuffix(" test=false")
-        return replace(job, command=command, data=self.data, in_sweep=True, search=None, selection=selection)
+        return Job(config, command, self.data, in_sweep=True, selection=selection)
 
 
 def _is_about_network(key: str) -> bool:

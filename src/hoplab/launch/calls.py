@@ -29,6 +29,13 @@ def choose_model(job: Job) -> Choice:
     return choose_for(job.config, load_source(job))
 
 
+def introduce(job: Job) -> list[str]:
+    from hoplab.training.assemble import build_task
+    from hoplab.training.describing import introduction
+
+    return introduction(build_task(job), job.config["data"]["name"])
+
+
 def identify(job: Job) -> tuple[dict[str, str], str, bool]:
     """The job's fingerprints, the metric that picks its best epoch, and whether higher is better."""
     from hoplab.training.assemble import build_task

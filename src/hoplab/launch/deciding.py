@@ -19,6 +19,7 @@ from hoplab.runs.record import read_stored_record
 # It runs one of `calls` on a job, in a process that has torch.
 Ask = Callable[[Callable[[Job], Any], Job], Any]
 NAMING_A_MODEL = ("model", "model._target_", "model.name", "model.stack", "experiment", "preset", "domain")
+_TASKS = {name: f"hoplab.tasks.{name.title()}Task" for name in ("node", "edge", "graph", "link")}
 
 
 def job_for(overrides: Sequence[str], composer: Composer, number: int = 0) -> Job:
@@ -63,11 +64,7 @@ class Decider:
         """Named sets have their presets, and a user's task or data file may have values of its own."""
         if config["data"]["_target_"].rpartition(".")[0] in SHIPPED_MODULES:
             return False
-        if config["task"]["_target_"] not in (
-            f"hoplab.tasks.{name}Task" for name in ("Node", "Edge", "Graph", "Link")
-        ):
-            return False
-        if not (SHIPPED / "task" / f"{config['task']['name']}.yaml").is_file():
+        if config["task"]["_target_"] != _TASKS.get(config["task"]["name"]):
             return False
         if not data or (SHIPPED / "data" / f"{data.partition('=')[2]}.yaml").is_file():
             return True

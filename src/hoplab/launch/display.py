@@ -59,10 +59,10 @@ class SweepDisplay:
         console.print(f"{_outcome(run):<11} {run.folder.name}{scores}{note}")
 
 
-def conclude(ended: Sequence[tuple[Job, Run]], signal: int) -> int:
+def conclude(ended: Sequence[tuple[Job, Run]], signal: int, compares: bool = True) -> int:
     """Print the comparison and the summary, and return the exit code. Trials count for neither."""
     asked_for = [run for job, run in ended if not job.search]
-    if not signal and any(run.record.status == "finished" for run in asked_for):
+    if compares and not signal and any(run.record.status == "finished" for run in asked_for):
         from hoplab.compare.rendering import print_comparison
 
         console.print()
@@ -86,7 +86,8 @@ def _summarize(ended: Sequence[tuple[Job, Run]]) -> None:
         console.print(
             "\nJobs: " + ", ".join(f"{count} {names.get(name, name)}" for name, count in counts.items())
         )
-    for note in dict.fromkeys(note for _, run in ended for note in run.record.notes):
+    noted = [run for job, run in ended if not job.search] or [run for _, run in ended]
+    for note in dict.fromkeys(note for run in noted for note in run.record.notes):
         console.print(printable(note))
     verdicts = {
         run.record.group: verdict(run.record) for job, run in ended if not job.search and verdict(run.record)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hoplab.config.composing import Composer
 from hoplab.config.keys import REPEAT_KEYS, Config
 from hoplab.config.overrides import expand, key_of, parse
 from hoplab.errors import HoplabError
-from hoplab.launch.deciding import Decider
+from hoplab.launch.deciding import Decider, deciding_apart
 from hoplab.launch.space import Dimension, from_yaml
 from hoplab.runs.job import Choice
 
@@ -37,10 +38,11 @@ class SearchPlan:
         return [[*split, f"seed={seed}"] for seed in range(first, first + count) for split in self.splits]
 
 
-def plan_searches(overrides: Sequence[str], decider: Decider) -> list[SearchPlan]:
+def plan_searches(overrides: Sequence[str], composer: Composer) -> list[SearchPlan]:
     apart = [text for text in overrides if key_of(text) in _STUDIED_APART]
     shared = [text for text in overrides if text not in apart]
-    return [plan for chosen in expand(apart) for plan in _plan([*chosen, *shared], decider)]
+    with deciding_apart(composer) as decider:
+        return [plan for chosen in expand(apart) for plan in _plan([*chosen, *shared], decider)]
 
 
 def _plan(overrides: Sequence[str], decider: Decider) -> list[SearchPlan]:

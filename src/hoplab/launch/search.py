@@ -21,7 +21,7 @@ from hoplab.console import console
 from hoplab.errors import HoplabError
 from hoplab.hashing import digest
 from hoplab.launch import calls
-from hoplab.launch.deciding import deciding_apart, job_for
+from hoplab.launch.deciding import job_for
 from hoplab.launch.display import SweepDisplay, conclude
 from hoplab.launch.plan import SearchPlan, plan_searches
 from hoplab.launch.pool import Chain, Pool, alone, open_pool
@@ -36,8 +36,7 @@ _POLL_SECONDS = 0.5
 
 def search(overrides: Sequence[str], composer: Composer) -> int:
     """Run each study that the command line asks for, and return the exit code."""
-    with deciding_apart(composer) as decider:
-        searches = [Search(plan, composer) for plan in plan_searches(overrides, decider)]
+    searches = [Search(plan, composer) for plan in plan_searches(overrides, composer)]
     options, display = searches[0].plan.options, SweepDisplay()
     slots = plan_slots_here(
         [entry.sample.config for entry in searches], max(options["trials"], options["final_seeds"])

@@ -15,10 +15,20 @@ _LEVELS = {f"hoplab.tasks.{level.capitalize()}Task": level for level in ("node",
 
 
 def migrate_config(config: Config, stored_format: int) -> Config:
-    """Keys that format 1 lacked get the values that give its behaviour."""
-    if stored_format > 1:
+    """Keys that a config lacks get the values that give its behaviour."""
+    if stored_format > 1 and "baselines" in config:
         return config
-    config = copy.deepcopy(config) | {"init_from": None, "baselines": True}
+    config = copy.deepcopy(config)
+    if stored_format < 2:
+        _from_format_1(config)
+    config["baselines"], config.setdefault("data", {})["derived"] = True, []
+    if config.get("task", {}).get("_target_") == "hoplab.tasks.LinkTask":
+        config["task"]["common_neighbours"] = False
+    return config
+
+
+def _from_format_1(config: Config) -> None:
+    config["init_from"] = None
     model, data, task = (config.setdefault(section, {}) for section in ("model", "data", "task"))
     for section in (model, data, task):
         for key in section.keys() & {"_target_", "stack"}:
@@ -26,24 +36,21 @@ def migrate_config(config: Config, stored_format: int) -> Config:
                 section[key] = re.sub(f"^{old}", new, section[key])
     if not model.get("_target_", "hoplab.").startswith("hoplab."):
         model.setdefault("stack", "hoplab.models.Encoder")
-    data.update(derived=[], extra_features=[], edge_weight=False)
+    data.update(extra_features=[], edge_weight=False)
     if data.get("split_file") or data.get("_target_", "").rpartition(".")[0] not in SHIPPED_MODULES:
         data["use_stored"] = True  # the same files or tensors may be read otherwise today
     task.update(target="class", positive="last", class_weight=None, extra_losses={}, extra_metrics={})
     if _LEVELS.get(task.get("_target_")) in ("link", "embed"):
         task.update(target=None, positive=None)
-    if _LEVELS.get(task.get("_target_")) == "link":
-        task["common_neighbours"] = False
     config.setdefault("early_stopping", {})["mode"] = None
     if config.get("scheduler"):
         config["scheduler"]["interval"] = "epoch"
-    return config
 
 
 def migrate_record(stored: dict[str, Any]) -> dict[str, Any]:
-    if stored["format"] > 1:
-        return stored
     config = migrate_config(stored["config"], stored["format"])
+    if stored["format"] > 1:
+        return stored | {"config": config}
     level = _LEVELS.get(config["task"].get("_target_"))
     classes = (stored.get("confusion") or {}).get("classes") or []
     is_supervised = level in ("node", "graph")

@@ -44,6 +44,10 @@ class RegressionTarget(Target):
         y = y.double()
         return ((y - y.new_tensor(self.mean)) / y.new_tensor(self.scale)).float()
 
+    @property
+    def output_names(self) -> list[str]:
+        return [f"mean {name}" for name in self.columns]
+
     def summed_loss(self, outputs: Tensor, y: Tensor) -> Tensor:
         return (outputs - y.nan_to_num()).masked_fill(y.isnan(), 0).square().sum() / self.width
 

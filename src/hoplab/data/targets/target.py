@@ -87,7 +87,8 @@ class Target(ABC):
 
     @property
     def output_names(self) -> list[str]:
-        return list(self.columns)
+        """Of a mean of each of the amounts."""
+        return [f"share of {name}" for name in self.columns]
 
     @abstractmethod
     def summed_loss(self, outputs: Tensor, y: Tensor) -> Tensor:

@@ -1,0 +1,1 @@
+"""The default run on published files, beside the baselines and `search=auto`."""
