@@ -31,16 +31,17 @@ def test_every_shipped_config_composes_and_names_real_code(group, option):
 def test_every_preset_is_reached_and_sets_only_known_keys(preset):
     domain, _, rest = preset.partition("/")
     task, _, model = rest.partition("-")
-    model = model or "gcn"
-    config = hoplab.compose(f"domain={domain}", f"task={task}", f"model={model}")
-    plain = hoplab.compose(f"domain={domain}", f"task={task}", f"model={model}", "~preset")
+    case, named = [f"domain={domain}", f"task={task}", f"model={model or 'gcn'}"], []
+    if domain == "auto":
+        case, named = ["task=node"], [f"preset={preset}"]
+    config, plain = hoplab.compose(*case, *named), hoplab.compose(*case, "~preset")
     assert config != plain
     assert {key: set(config[key]) for key in ("model", "optimizer")} == {
         key: set(plain[key]) for key in ("model", "optimizer")
     }
 
 
-@pytest.mark.parametrize("space", [name for name in Library().groups["search"] if name != "custom"])
+@pytest.mark.parametrize("space", [name for name in Library().groups["search"] if name not in ("auto", "custom")])
 def test_every_search_space_fits_its_model(space):
     (plan,) = plan_searches([f"search={space}"], Composer(Library()))
     assert f"model={space}" in plan.fixed
