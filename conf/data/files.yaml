@@ -16,9 +16,15 @@ repeated: error
 label: null
 features: null
 ignore: null
+keep: null
 categories: null
+lists: null
+text: null
+text_model: null
+day_first: null
 split: null
 weight: null
+link: null
 edge_features: null
 directed: null
 missing: null

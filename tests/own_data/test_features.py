@@ -44,24 +44,16 @@ def test_labels_change_no_feature(papers):
     assert after.fingerprint != before.fingerprint
 
 
-def test_ids_labels_splits_and_dates_are_no_features(read):
+def test_ids_labels_and_splits_are_no_features(read):
     rows = [
-        f"{n},{'ab'[n] if n < 2 else n},u-{n * 37},{n % 2},{('train', 'test')[n % 2]},{n + 1}/3/2020,{n * n}"
+        f"{n},{'ab'[n] if n < 2 else n},u-{n * 37},{n % 2},{('train', 'test')[n % 2]},{n * n}"
         for n in range(20)
     ]
-    nodes = "\n".join([",id,handle,class,Split,joined,score", *rows])
+    nodes = "\n".join([",id,handle,class,Split,score", *rows])
     assert read(EDGE, nodes).feature_names == ["score"]
     assert read(EDGE, nodes, ignore="SCORE").data.x is None
     with pytest.raises(HoplabError, match="is no feature"):
         read(EDGE, nodes, features=["class"])
-
-
-def test_a_copy_of_the_label_is_no_feature(read):
-    rows = [f"n{n},{'xyz'[n % 3]},{n % 3 + 5},{'pqr'[n % 3]},{n % 3},{n % 2}" for n in range(30)]
-    graph = read(
-        "u,v\nn0,n1\n", "\n".join(["id,topic,TopicCode,topic name,group_id,odd", *rows]), label="topic"
-    )
-    assert graph.feature_names == ["odd"]
 
 
 def test_gaps_get_the_mean_and_a_mark(read):

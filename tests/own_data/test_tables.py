@@ -40,6 +40,8 @@ SAVINGS = {
     "byte order mark": lambda text: "\ufeff" + text,
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
+    "mixed line ends": lambda text: text.replace("\n", "\r\n", 2),
+    "pasted from Markdown": lambda text: f"```csv\n{text}```\n",
     "title": lambda text: "My network\n\n" + text,
     "title with CRLF": lambda text: ("My network\n\n\n" + text).replace("\n", "\r\n"),
     "title with commas": lambda text: "Exported on Monday, 2 May, by us, all\nSheet 1,,\n" + text,
@@ -86,6 +88,10 @@ def test_bare_lists(read, text):
     assert set(links(read(text, directed=True))) == {("1", "2"), ("2", "3")}
 
 
+def test_a_row_of_units_is_left_out(read):
+    assert links(read(EDGES.replace("\n", "\n,,(kg)\n", 1))) == links(read(EDGES))
+
+
 def test_hashtags_are_no_comments(read):
     assert read("#a,#b\n#b,#c\n").ids == ["#a", "#b", "#c"]
 
@@ -128,7 +134,7 @@ def test_column_names_stay_text(read):
         ("u,v\nå,b\n".encode("latin-1"), None, "not UTF-8"),
         ("u,v\na,b\n".encode("utf-16"), None, "UTF-8"),
         (EDGES, NODES + "Total,7.75,,\n", "ends in a row named Total"),
-        (EDGES + "7,d,1\r\nd,7,1\n", NODES, "mixes kinds of line ends"),
+        (EDGES + "7,d\0,1\n", NODES, "Line 6 .* has a NUL character"),
         ("", None, "has no rows"),
         ("source,target\n", None, "has no rows"),
         ("u,v\na,b\n", "id,label\na,NA\nb,EU\nc,EU\nd,NA\n", r"data.missing=\[NA\]"),

@@ -31,9 +31,13 @@ def main(arguments: list[str]) -> int:
 
     config = compose(*options.overrides, library=Library(options.config_dir))
     load_training_code()
+    from hoplab.data.leaks import without_leaks
+    from hoplab.data.splits import SplitPlan
     from hoplab.data.summary import inspection
     from hoplab.runs.job import Job
-    from hoplab.training.sourcing import load_source
+    from hoplab.training.sourcing import SPLIT_KEYS, load_source
 
-    print(*map(printable, inspection(load_source(Job(config)), config["data"]["name"])), sep="\n")
+    plan = SplitPlan(**{key: config["data"][key] for key in SPLIT_KEYS})
+    dataset = without_leaks(load_source(Job(config)), plan)
+    print(*map(printable, inspection(dataset, config["data"]["name"])), sep="\n")
     return 0

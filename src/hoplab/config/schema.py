@@ -188,10 +188,24 @@ SHIPPED_RULES = {
     **{f"data.{key}": _COLUMN.or_null() for key in ("source", "target", "id", "graph_id", "split", "smiles")},
     **{
         f"data.{key}": _COLUMNS.or_null()
-        for key in ("label", "features", "ignore", "categories", "edge_features", "missing")
+        for key in (
+            "label",
+            "features",
+            "ignore",
+            "keep",
+            "categories",
+            "lists",
+            "text",
+            "edge_features",
+            "missing",
+        )
     },
-    **{f"data.{key}": _SWITCH.or_null() for key in ("directed", "header")},
-    "data.weight": _either(_COLUMN, _one_of(False), "a column's name or position, or false").or_null(),
+    **{f"data.{key}": _SWITCH.or_null() for key in ("directed", "header", "day_first", "join")},
+    "data.text_model": Rule("a model's name or folder", _TEXT.accepts).or_null(),
+    **{
+        f"data.{key}": _either(_COLUMN, _one_of(False), "a column's name or position, or false").or_null()
+        for key in ("weight", "link")
+    },
     "data.decimal": _one_of("point", "comma").or_null(),
     "data.unknown": _one_of("error", "drop", "add").or_null(),
     "data.repeated": _one_of("error", "first").or_null(),

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from hoplab.data.dataset import MASK_KEYS, Dataset
 from hoplab.data.features import encodings, holds_weights, with_extra_features, with_features, with_weights
+from hoplab.data.leaks import without_leaks
 from hoplab.data.links import split_links
 from hoplab.data.splits import STAGES, Split, SplitPlan, split_items
 from hoplab.data.targets import Target
@@ -102,6 +103,7 @@ def require_task(dataset: Dataset, task: str) -> None:
 
 def set_up_items(source: Dataset, level: str, setup: Setup) -> DataModule:
     """For a task that predicts the labels of nodes, edges or graphs."""
+    source = without_leaks(source, setup.plan, [*setup.pre_transform, *setup.transform])
     dataset = apply_transforms(source, [*setup.pre_transform, *setup.transform])
     require_task(dataset, level)
     assert dataset.target is not None

@@ -51,6 +51,7 @@ class Dataset:
     public_splits: Tensor | None = None  # [folds, 3, items]: masks for training, validation and test
     groups: Tensor | None = None  # items of one group, such as a scaffold, stay together in a split
     has_ordered_groups: bool = False  # they are split from the largest down, with no draw
+    non_links: Tensor | None = None  # [2, pairs] that are known not to be linked, each once
     feature_names: list[str] = field(default_factory=list)
     has_identities: bool = False  # `x` marks single nodes, for want of features
     packed_ids: Tensor | None = None
@@ -164,6 +165,7 @@ class Dataset:
         data = self.data
         standard = [part for key in STANDARD_KEYS for part in dense_parts(getattr(data, key, None))]
         others = [key for key in (*LABELLED_EDGE_KEYS, *self.further_keys) if key in data]
+        standard += [] if self.non_links is None else [self.non_links]
         return digest(self.num_nodes, *standard, *(part for key in others for part in (key, data[key])))
 
     @cached_property

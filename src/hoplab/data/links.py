@@ -37,7 +37,7 @@ class NegativeSampler:
         found = np.empty(0, dtype=np.int64)
         while len(found) < count:
             tries = int((count - len(found)) / success * 1.02) + 16
-            keys = _to_keys(rng.integers(self.num_nodes, size=(2, tries)), self.num_nodes)
+            keys = to_keys(rng.integers(self.num_nodes, size=(2, tries)), self.num_nodes)
             keys.sort()  # a search for sorted keys stays in the cache
             keys = keys[(keys >= 0) & ~_contains(self.taken, keys)]
             found = np.concatenate([found, keys])
@@ -59,6 +59,7 @@ class LinkSplit(Split):
     test_negatives: Tensor
     # It avoids held-out edges and held-out negatives alike, so training tells them apart in no way.
     sampler: NegativeSampler
+    known_negatives: Tensor | None = None  # the known non-links that are not held out
 
     @property
     def fingerprint(self) -> str:
@@ -71,19 +72,31 @@ def split_links(dataset: Dataset, plan: SplitPlan) -> tuple[Dataset, LinkSplit]:
         raise HoplabError(
             "data.folds does not apply to links. Use data.fractions, and data.fold for a new draw."
         )
+    dataset = without_non_links(dataset)
     rng, num_nodes = plan.generator(), dataset.num_nodes
-    edge_keys = _to_keys(dataset.data.edge_index.numpy(), num_nodes)
+    edge_keys = to_keys(dataset.data.edge_index.numpy(), num_nodes)
     links = _distinct(edge_keys[edge_keys >= 0])
     fractions = [float(share) for share in plan.fractions or DEFAULT_FRACTIONS]
+    if not plan.fractions and 3 <= len(links) < 20 and not all(map(len, cut(links, fractions))):
+        fractions = [1 - 2 / len(links), 1 / len(links), 1 / len(links)]  # so that no part is empty
     train, val, test = (np.sort(part) for part in cut(rng.permutation(links), fractions))
 
-    sampler = NegativeSampler(num_nodes, links)
-    if sampler.num_free <= len(val) + len(test):
+    sampler, held_out, spare = NegativeSampler(num_nodes, links), [links[:0], links[:0]], None
+    if dataset.non_links is not None:
+        known = to_keys(dataset.non_links.numpy(), num_nodes)
+        known = _distinct(known[~_contains(links, known)])
+        sampler = NegativeSampler(num_nodes, np.sort(np.concatenate([links, known])))
+        _, *shares = cut(rng.permutation(known), fractions)
+        held_out = [shares[0][: len(val)], shares[1][: len(test)]]
+        spare = to_pairs(np.setdiff1d(known, np.concatenate(held_out)), num_nodes)
+    # Each link has one negative. Where the known non-links are too few, random pairs fill up.
+    for_val, for_test = len(val) - len(held_out[0]), len(test) - len(held_out[1])
+    if sampler.num_free <= for_val + for_test > 0:
         raise HoplabError(
             f"The graph has {sampler.num_free} unlinked pairs, too few to serve as negatives. "
             "Use a sparser graph, or hold out less with data.fractions."
         )
-    negatives, sampler = sampler.reserve(len(val) + len(test), rng)
+    negatives, sampler = sampler.reserve(for_val + for_test, rng)
     split = LinkSplit(
         train=to_pairs(train, num_nodes),
         val=to_pairs(val, num_nodes),
@@ -92,9 +105,16 @@ def split_links(dataset: Dataset, plan: SplitPlan) -> tuple[Dataset, LinkSplit]:
         fold=plan.fold,
         folds=DEFAULT_FOLDS,
         protocol=digest("links", fractions),
-        val_negatives=to_pairs(negatives[: len(val)], num_nodes),
-        test_negatives=to_pairs(negatives[len(val) :], num_nodes),
+        val_negatives=to_pairs(np.concatenate([held_out[0], negatives[:for_val]]), num_nodes),
+        test_negatives=to_pairs(np.concatenate([held_out[1], negatives[for_val:]]), num_nodes),
         sampler=sampler,
+        known_negatives=spare,
+        note=""
+        if spare is None
+        else (
+            f"Known non-links are {sum(map(len, held_out)):,} of the {len(val) + len(test):,} held-out "
+            f"negatives, and {spare.shape[1]:,} more serve in training. Random pairs fill up."
+        ),
     )
     kept = torch.from_numpy((edge_keys < 0) | _contains(train, edge_keys))
     if dataset.level == "edge":  # the labelled edges would give the held-out links away
@@ -103,11 +123,25 @@ def split_links(dataset: Dataset, plan: SplitPlan) -> tuple[Dataset, LinkSplit]:
     return replace(dataset, data=select_edges(dataset.data, kept)), split
 
 
+def without_non_links(dataset: Dataset) -> Dataset:
+    """Labelled edges are all among the edges, also those whose label says that they are no links."""
+    if dataset.non_links is None:
+        return dataset
+    if dataset.packed_ids is None:
+        raise HoplabError("A transform changed the nodes under known non-links. Apply it to the data first.")
+    if dataset.level != "edge":
+        return dataset
+    edges, absent = (
+        to_keys(pairs.numpy(), dataset.num_nodes) for pairs in (dataset.data.edge_index, dataset.non_links)
+    )
+    return replace(dataset, data=select_edges(dataset.data, torch.from_numpy(~np.isin(edges, absent))))
+
+
 def to_pairs(keys: np.ndarray, num_nodes: int) -> Tensor:
     return torch.from_numpy(np.stack(np.divmod(keys, num_nodes)))
 
 
-def _to_keys(pairs: np.ndarray, num_nodes: int) -> np.ndarray:
+def to_keys(pairs: np.ndarray, num_nodes: int) -> np.ndarray:
     """Self-loops are no links, and get -1."""
     a, b = pairs
     return np.where(a == b, -1, np.minimum(a, b).astype(np.int64) * num_nodes + np.maximum(a, b))

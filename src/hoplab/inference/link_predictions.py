@@ -15,6 +15,7 @@ from torch import Tensor
 from hoplab.data.datamodule import DataModule, require_task
 from hoplab.data.dataset import Dataset
 from hoplab.data.links import LinkSplit, split_links
+from hoplab.data.tables.given_frames import Frame, is_frame
 from hoplab.data.tables.reader import read_pairs
 from hoplab.data.transforms import apply_transforms
 from hoplab.errors import HoplabError
@@ -30,8 +31,9 @@ _VALUES_PER_BLOCK = 2**24
 
 
 def find_pairs(datamodule: DataModule, given: str | Path | Sequence[tuple[Any, Any]]) -> Tensor:
-    if isinstance(given, str | Path):
-        ends = read_pairs(Path(given), datamodule.source.encoding)
+    if isinstance(given, str | Path) or is_frame(given):
+        table = Path(given) if isinstance(given, str | Path) else Frame("pairs", given)
+        ends = read_pairs(table, datamodule.source.encoding)
     elif len(given) and all(len(pair) == 2 for pair in given):
         ends = [[str(pair[end]) for pair in given] for end in (0, 1)]
     else:
@@ -126,6 +128,8 @@ def _known_links(datamodule: DataModule) -> scipy.sparse.csr_array:
     """Every link in the data, held out or not, in both directions, and each node with itself."""
     dataset, source = datamodule.dataset, datamodule.source
     edges = source.data.edge_index
+    if source.non_links is not None:  # these are no news either
+        edges = torch.cat([edges, source.non_links], dim=1)
     if source.num_nodes != dataset.num_nodes:  # a transform changed the nodes
         edges = dataset.data.edge_index
         if isinstance(split := datamodule.split, LinkSplit) and split.sampler.num_nodes == dataset.num_nodes:

@@ -11,6 +11,7 @@ from hoplab.data.datamodule import DataModule
 from hoplab.data.dataset import Dataset
 from hoplab.data.datasets.sources import is_networkx, refuse_column_options
 from hoplab.data.features import identified_nodes, with_features, with_identities
+from hoplab.data.tables.given_frames import frames_in
 from hoplab.data.tables.reader import read_new_dataset
 from hoplab.data.targets.guessing import read_like
 from hoplab.data.transforms import apply_transforms
@@ -21,7 +22,12 @@ from hoplab.inference.stand_in import hashed_ids
 _EDGES_TO_COMPARE, _SHARE_IN_COMMON = 20, 0.25
 
 
-def read_new(own: Dataset, data: Any, files: Mapping[str, Any], with_labels: bool) -> Dataset:
+def read_new(
+    own: Dataset, data: Any, files: Mapping[str, Any], with_labels: bool, has_rows: bool, is_trusted: bool
+) -> Dataset:
+    """`has_rows` says that `own` is the run's real data, which new nodes may join."""
+    if frames := frames_in(data, bool((own.encoding or {}).get("is_molecular"))):
+        data, files = None, {**files, **frames}
     if data is not None and not is_networkx(data):
         refuse_column_options(files)
         dataset = _like(
@@ -34,7 +40,7 @@ def read_new(own: Dataset, data: Any, files: Mapping[str, Any], with_labels: boo
         )
     else:
         is_lone = own.is_collection and data is not None and not isinstance(data, list | tuple)
-        dataset = read_new_dataset(own, files, [data] if is_lone else data, with_labels)
+        dataset = read_new_dataset(own, files, [data] if is_lone else data, with_labels, has_rows, is_trusted)
     if dataset.is_collection != own.is_collection:
         raise HoplabError(
             f"The run was trained on {'many graphs' if own.is_collection else 'one graph'}. Give it the same."

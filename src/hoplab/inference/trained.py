@@ -3,7 +3,7 @@
 import copy
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from hoplab.console import printable
+from hoplab.data.links import without_non_links
 from hoplab.data.splits import STAGES
 from hoplab.errors import HoplabError
 from hoplab.inference.applied import Applied
@@ -36,17 +37,24 @@ if TYPE_CHECKING:
 DEFAULT_TOP = 10
 
 
+@dataclass(frozen=True, eq=False)
 class Trained(Applied):
     """A run's best weights, on the CPU, with its own data or, after `on`, with other data."""
 
+    is_trusted: bool = False
+
     @keeping_random_state()
     def on(self, data: Any = None, *, with_labels: bool = False, **files: Any) -> "Trained":
-        """Apply the run to a PyG or networkx graph, or to files named as in training: `edges=`, `nodes=`."""
+        """Apply the run to a PyG or networkx graph, or to files or frames named as in training: `edges=`."""
         if data is None and not files:
             self.require_data()
             return self
+        source = read_new(
+            self.training.source, data, files, with_labels, not self.has_stand_in, self.is_trusted
+        )
+        if isinstance(self.task, LinkTask):
+            source = without_non_links(source)
         seed_globally(self.config["data"]["seed"])  # for random transforms
-        source = read_new(self.training.source, data, files, with_labels)
         dataset = prepare_new(source, self.training)
         return replace(self, task=self.task.on(replace(self.training, dataset=dataset, source=source)))
 
@@ -166,7 +174,7 @@ def load(run: str | Path | Run, trust: bool = False, model: Any = None) -> Train
     load_weights(task, weights, folder)
     if notice := check_code(code_to_predict(config, task, model), folder, record, task, weights, loss):
         print(printable(notice), file=sys.stderr)
-    return Trained(folder, record, config, task.eval(), task.datamodule, weights, model)
+    return Trained(folder, record, config, task.eval(), task.datamodule, weights, model, trust)
 
 
 def _require_same_data(task: Task, record: Record, folder: Path) -> None:

@@ -11,6 +11,7 @@ from hoplab.config.library import Library
 from hoplab.config.overrides import command_line, is_for_hydra, key_of, quote
 from hoplab.config.schema import check_config
 from hoplab.config.unknown_keys import refuse_unknown_keys
+from hoplab.data.tables.given_frames import frames_in
 from hoplab.errors import HoplabError
 from hoplab.launch.requeue import requeue_if_warned
 from hoplab.machine import load_training_code
@@ -28,7 +29,8 @@ def train(
     Args:
         overrides: As on the command line.
         config: An edited result of `hoplab.compose`, in place of overrides.
-        data: In place of a named data set: PyG or networkx data, a list of graphs, or a list for each stage.
+        data: In place of a named data set: PyG or networkx data, a list of graphs, a list for each stage,
+            a data frame, or several by the names `edges`, `nodes` and `graphs`.
         model: In place of a named model: a torch module, which ends with the best weights, or a class.
         trust: Let the config of a resumed run name any code, such as your own layers.
 
@@ -57,7 +59,8 @@ def _plan_in_python(
         refuse_unknown_keys(config, list(config))
         planned: Job | Run = Job(config, data=data)
     else:
-        given = [] if data is None else ["data=python"]
+        has_molecules = "path" in frames_in(data, "data.smiles" in map(key_of, overrides))
+        given = [] if data is None else ["data=smiles" if has_molecules else "data=python"]
         if model is not None:
             if named := next(
                 (text for text in overrides if key_of(text) in ("model", "model._target_")), None

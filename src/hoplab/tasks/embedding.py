@@ -7,6 +7,7 @@ from torch import Tensor
 
 from hoplab.data.datamodule import DataModule, Setup
 from hoplab.data.dataset import Dataset
+from hoplab.data.leaks import without_leaks
 from hoplab.data.loaders.epochs import Batches
 from hoplab.data.loaders.minibatch import MiniBatch
 from hoplab.data.loaders.node_pairs import close_pair_batches
@@ -63,6 +64,7 @@ class EmbedTask(Task):
 
     @staticmethod
     def pose(source: Dataset, setup: Setup) -> EmbedDataModule:
+        source = without_leaks(source, setup.plan, [*setup.pre_transform, *setup.transform])
         dataset = apply_transforms(source, [*setup.pre_transform, *setup.transform])
         walker, setup = Walker(dataset.data), setup.settled(dataset)
         nodes = hold_out_nodes(walker, setup.plan.seed)

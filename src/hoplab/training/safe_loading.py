@@ -51,6 +51,8 @@ def _first_unsafe(config: Config, has_model: bool, to_train: bool) -> str | None
     if to_train:
         built += [config["optimizer"], config["scheduler"], config["trainer"]]
         built.append(without(data, ("_target_",)))
+        if data.get("text_model"):  # reading the files again would fetch and run it
+            return f"the text model {data['text_model']}"
         if config["trainer"].get("default_root_dir"):
             return "trainer.default_root_dir"
     # Hydra would expand an interpolation, and could find a target in it.

@@ -12,7 +12,8 @@ from hoplab.data.dataset import Dataset
 from hoplab.data.datasets.sources import as_dataset, load_dataset
 from hoplab.data.splits import SplitPlan
 from hoplab.data.stored import read_stored_dataset
-from hoplab.data.tables.table_options import FILE_KEYS
+from hoplab.data.tables.given_frames import frames_in
+from hoplab.data.tables.table_options import FILE_KEYS, path_and_part
 from hoplab.errors import HoplabError
 from hoplab.runs.integrity import data_file
 from hoplab.runs.job import Job
@@ -41,8 +42,8 @@ def load_source(job: Job) -> Dataset:
         )
     source = {key: value for key, value in data.items() if key not in _OWN_KEYS}
     if job.data is not None:
-        options = options_of(source) if source["_target_"].endswith("in_python") else None
-        dataset = as_dataset(job.data, options, kind)
+        takes_options = source["_target_"].endswith("in_python") or frames_in(job.data)
+        dataset = as_dataset(job.data, options_of(source) if takes_options else None, kind)
     else:
         # Only a sweep keeps data in memory: a notebook must see a file that was edited between two runs.
         dataset = _load_once(json.dumps(source), kind) if job.in_sweep else _load(source, kind)
@@ -76,8 +77,8 @@ def _reads_again(job: Job) -> bool:
     if job.data is not None:
         return True
     if data["_target_"] in _TABLE_SOURCES:
-        named = (data.get(key) for key in (*FILE_KEYS, "split_file"))
-        return all(Path(str(name)).expanduser().exists() for name in named if name)
+        named = [str(data[key]) for key in (*FILE_KEYS, "split_file") if data.get(key)]
+        return any(map(data.get, FILE_KEYS)) and all(path_and_part(name)[0].exists() for name in named)
     return job.is_trusted and not data["_target_"].endswith("in_python")
 
 

@@ -13,6 +13,7 @@ from hoplab.data.convert import from_pyg
 from hoplab.data.dataset import Dataset
 from hoplab.data.datasets.pyg_roots import find_stale, load_in_cache
 from hoplab.data.splits import STAGES
+from hoplab.data.tables.given_frames import frames_in
 from hoplab.data.tables.table_options import Options
 from hoplab.data.targets.guessing import retarget
 from hoplab.data.validation import check_dataset
@@ -46,14 +47,15 @@ def is_networkx(loaded: Any) -> bool:
 
 
 def as_dataset(loaded: Any, options: Mapping[str, Any] | None = None, kind: str | None = None) -> Dataset:
-    """`options` name the attributes of a networkx graph."""
-    if is_networkx(loaded):
+    """`options` name the attributes of a networkx graph, or the columns of data frames."""
+    options = options or {}
+    if (frames := frames_in(loaded, options.get("smiles") is not None)) or is_networkx(loaded):
         # DuckDB and pandas take a second to import.
         from hoplab.data.tables.reader import read_dataset
 
-        loaded = read_dataset(Options.checked(options or {}), loaded)
+        loaded = read_dataset(Options.checked({**options, **frames}), None if frames else loaded)
     elif not isinstance(loaded, Dataset):
-        refuse_column_options(options or {})
+        refuse_column_options(options)
         return from_pyg(loaded, kind)
     check_dataset(loaded)
     if loaded.target is None or kind in (None, loaded.target.kind):
@@ -65,7 +67,9 @@ def as_dataset(loaded: Any, options: Mapping[str, Any] | None = None, kind: str 
 def refuse_column_options(options: Mapping[str, Any]) -> None:
     for key, value in options.items():
         if value is not None:
-            raise HoplabError(f"data.{key} applies to networkx graphs. Set x, y and masks on PyG data.")
+            raise HoplabError(
+                f"data.{key} applies to networkx graphs and data frames. Set x, y and masks on PyG data."
+            )
 
 
 def _call(source: Callable[..., Any], options: Mapping[str, Any], **offered: Any) -> Any:

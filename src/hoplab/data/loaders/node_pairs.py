@@ -1,6 +1,7 @@
 """Batches of positive and negative pairs of nodes, for links and for embeddings."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -17,15 +18,21 @@ def link_batches(loader: Loader, split: LinkSplit, stage: str, shard: Shard, see
     if stage != "train":
         return FixedBatches([_pair_batch(loader, split[stage], split[f"{stage}_negatives"], shard)])
     # A sample is cut on the host, so it needs its pairs there.
-    kept = split.train, split.sampler.free_before()
-    links, free_before = kept if loader.sampling else loader.place(kept)
+    known = split.train[:, :0] if split.known_negatives is None else split.known_negatives
+    kept = split.train, split.sampler.free_before(), known
+    links, free_before, known = kept if loader.sampling else loader.place(kept)
+    # An epoch meets each known non-link about once, and random pairs fill up.
+    known_share = min(known.shape[1] / links.shape[1], 1) if split.sampler.num_free else 1
 
     def with_fresh_negatives(positives: Tensor, rng: np.random.Generator) -> MiniBatch:
         generator = torch.Generator("cuda" if links.is_cuda else "cpu").manual_seed(int(rng.integers(2**63)))
-        ranks = torch.randint(
-            split.sampler.num_free, positives.shape[1:], generator=generator, device=links.device
-        )
-        negatives = free_pairs(ranks, free_before)
+        draw = partial(torch.randint, generator=generator, device=links.device)
+        count = positives.shape[1]
+        num_known = int(rng.binomial(count, known_share)) if known_share else 0
+        negatives = known[:, draw(known.shape[1], (num_known,))] if num_known else known[:, :0]
+        if num_known < count:
+            drawn = free_pairs(draw(split.sampler.num_free, (count - num_known,)), free_before)
+            negatives = torch.cat([negatives, drawn], dim=1) if num_known else drawn
         return _pair_batch(loader, positives, negatives, shard, rng, hidden=positives, reads_all=True)
 
     size = loader.sampling.batch_size if loader.sampling else None

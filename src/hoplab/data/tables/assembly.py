@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 import torch
 
 from hoplab.data.dataset import pack_ids
+from hoplab.data.tables.arrivals import admit_known_nodes
 from hoplab.data.tables.attributes import feature_fields
 from hoplab.data.tables.column_encoders import Block
-from hoplab.data.tables.documents import Tables
 from hoplab.data.tables.edges import edge_fields
+from hoplab.data.tables.graph_tables import Tables
 from hoplab.data.tables.joins import Keyed, find_ends, find_id, listing, one_row_each, resolve
 from hoplab.data.tables.label_columns import read_labels, read_split
 from hoplab.data.tables.matrices import read_matrix
@@ -32,6 +34,11 @@ class _Keys:
 
 def assemble(reading: Reading, tables: Tables) -> dict[str, Any]:
     keys = _find_keys(reading, tables)
+    if tables.edges.value("true", "rowid = 0" + "".join(f" AND c{end} IS NULL" for end in keys.ends)):
+        reading.notes.append(
+            f"Left out the first row of {tables.edges.title}, which like a row of units has no ids."
+        )
+        tables = replace(tables, edges=tables.edges.take(np.arange(1, len(tables.edges))))
     if tables.has_row_ids:
         for end in keys.ends:  # a matrix of floats spells the row 7 as 7.0
             reading.db.execute(rf"UPDATE {tables.edges.sql} SET c{end} = regexp_replace(c{end}, '\.0+$', '')")
@@ -44,10 +51,16 @@ def assemble(reading: Reading, tables: Tables) -> dict[str, Any]:
     else:
         key = [*keys.node_graph, keys.node] if keys.edge_graph else [keys.node]
         nodes, rows = one_row_each(reading, Keyed(tables.nodes, key))
+    num_listed, num_rows = len(nodes.table), len(tables.nodes or ())
+    has_matrices = bool(tables.matrices or reading.options.matrix_files)
+    keeps = None if keys.node_graph else admit_known_nodes(reading, nodes, mentions, has_matrices)
+    num_known = len(nodes.table) - num_listed
     ends = resolve(reading, mentions, nodes, "node")
     ids = nodes.table.text(nodes.key[-1]).tolist()
-    matrices = tables.matrices | _read_matrices(reading, ids, rows, len(tables.nodes or ()))
-    fields: dict[str, Any] = {}
+    matrices = tables.matrices | _read_matrices(reading, ids[: len(ids) - num_known], rows, num_rows)
+    if num_known:
+        matrices = {name: _padded(matrix, num_known) for name, matrix in matrices.items()}
+    fields: dict[str, Any] = {"keeps": keeps}
     items = nodes
     if keys.node_graph:
         items, order, fields["ptr"] = _group(reading, tables, Keyed(nodes.table, keys.node_graph), ends)
@@ -63,12 +76,17 @@ def assemble(reading: Reading, tables: Tables) -> dict[str, Any]:
             rows = rows[np.searchsorted(fields["ptr"], ends[0, rows], side="right").argsort(kind="stable")]
         tables, ends = replace(tables, edges=tables.edges.take(rows), public_splits=None), ends[:, rows]
     labelled = {"edge": tables.edges, "node": nodes.table, "graph": items.table}[level]
+    if level == "node" and not keys.node_graph:
+        _mind_split_of_links(reading, tables.edges, labelled)
     split = read_split(reading, labelled)
     fields["public_splits"] = tables.public_splits if split is None else split
     fields |= _labels(reading, tables, labelled)
     if level == "node" and "ptr" in fields and "y" in fields and not reading.fitted:
         _refuse_repeated_graph_labels(fields["y"], fields["ptr"])
-    fields |= feature_fields(reading, nodes.table, matrices, fields.get("y") if level == "node" else None)
+    if keeps is None or np.count_nonzero(keeps) < len(ids):
+        fields |= feature_fields(reading, nodes.table, matrices)
+    if level == "edge" or "y" not in fields:
+        reading.encoding.pop("unjudged", None)
     fields |= edge_fields(reading, tables.edges, ends, len(nodes.table), tables.is_directed)
     if tables.nodes is None:
         reading.forget(nodes.table)
@@ -152,6 +170,28 @@ def _find_level(reading: Reading, tables: Tables, is_collection: bool) -> str:
     return next((level for level, table in by_level.items() if reading.has_labels(table)), usual)
 
 
+def _mind_split_of_links(reading: Reading, edges: Table, nodes: Table) -> None:
+    selector = reading.options.split
+    name = "split" if selector is None else selector
+    if (
+        reading.fitted
+        or not isinstance(name, str)
+        or edges.find([name]) is None
+        or nodes.find([name]) is not None
+    ):
+        return
+    fact = f"Links are split at random, so the column {name!r} of {edges.title} cannot give the split."
+    if selector is not None:
+        raise HoplabError(f"{fact} Leave out data.split, or name a label of the edges with data.label.")
+    reading.notes.append(fact)
+
+
+def _padded(matrix: Block, rows: int) -> Block:
+    if isinstance(matrix, np.ndarray):
+        return np.pad(matrix, [(0, rows), (0, 0)])
+    return scipy.sparse.vstack([matrix, scipy.sparse.csr_array((rows, matrix.shape[1]))], format="csr")
+
+
 def _refuse_repeated_graph_labels(y: torch.Tensor, ptr: torch.Tensor) -> None:
     if y.nan_to_num().equal(y[ptr[:-1]].repeat_interleave(ptr.diff(), dim=0).nan_to_num()):
         raise HoplabError(
@@ -168,8 +208,9 @@ def _labels(reading: Reading, tables: Tables, items: Table) -> dict[str, Any]:
             f"The labels must be in a table of {level}s, or in a column of the edges. "
             f"Add data.{level}s=FILE. {tables.edges.title}: {tables.edges.list_columns()}"
         )
-    is_array = str(reading.options.graph).lower().endswith(".npz")
-    fields = read_labels(reading, items, reading.free_columns(items) if is_array else ())
+    fields = read_labels(
+        reading, items, [items.names.index(name) for name in tables.labels if name in items.names]
+    )
     if not fields and not reading.fitted and reading.free_columns(items):
         reading.notes.append("No column is the label. To predict one, add data.label=COLUMN.")
     return fields

@@ -1,40 +1,25 @@
 """Which columns and matrices become features, in training and for new data."""
 
-import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, cast
 
 import numpy as np
 from torch import Tensor
 
 from hoplab.console import counted
-from hoplab.data.tables.column_encoders import (
-    Block,
-    ColumnEncoder,
-    Numbers,
-    Sparse,
-    fit_column,
-    from_plain,
-    join_blocks,
-    kind_of,
-    to_plain,
-)
+from hoplab.data.tables.column_encoders import Block, Numbers, Sparse, join_blocks
+from hoplab.data.tables.column_kinds import ColumnEncoder, fit_column, from_plain, kind_of, to_plain
+from hoplab.data.tables.dates import Dates
 from hoplab.data.tables.reading import Reading
 from hoplab.data.tables.sql import Table
 from hoplab.errors import HoplabError
 
-_MIN_ROWS_TO_JUDGE = 20
-
 Encoded = list[tuple[ColumnEncoder, Block]]
 
 
-def feature_fields(
-    reading: Reading, nodes: Table, matrices: Mapping[str, Block], y: Tensor | None
-) -> dict[str, Any]:
+def feature_fields(reading: Reading, nodes: Table, matrices: Mapping[str, Block]) -> dict[str, Any]:
     """The feature fields of a `Dataset`. Call it last, when ids, labels and the split have their columns."""
     columns = _encode(reading, nodes, "nodes") if reading.fitted else _fit_node_columns(reading, nodes)
-    if y is not None and y.dim() == 1 and not reading.fitted and reading.options.feature_columns is None:
-        columns = [entry for entry in columns if not _drop_as_label_copy(reading, nodes, entry, y.numpy())]
     whole = _encode_matrices(reading, matrices)
     reading.encoding["nodes"] = [to_plain(encoder) for encoder, _ in columns]
     reading.encoding["matrices"] = [to_plain(encoder) for encoder, _ in whole]
@@ -50,61 +35,64 @@ def encode_edge_columns(reading: Reading, edges: Table) -> Tensor | None:
     else:
         positions = reading.selected(edges, "edge_features")
         reading.require_no_label(edges, positions, "edge_features")
-        encoded = _fit(reading, edges, positions, True, ())
+        encoded = _fit(reading, edges, positions, positions, {})
     reading.encoding["edges"] = [to_plain(encoder) for encoder, _ in encoded]
     return join_blocks([block for _, block in encoded])
 
 
 def _fit_node_columns(reading: Reading, nodes: Table) -> Encoded:
     free, asked = reading.free_columns(nodes), reading.options.feature_columns
-    positions = free if asked is None else [nodes.select(entry, "features") for entry in asked]
+    kept = reading.selected(nodes, "keep") + [nodes.select(entry, "features") for entry in asked or []]
+    # A column of labels may be named as lists or categories too.
+    kinds = {
+        n: kind
+        for kind in ("text", "lists", "categories")
+        for n in reading.selected(nodes, kind)
+        if n in free
+    }
+    positions = [*(free if asked is None else []), *kept]
     if taken := set(positions) - set(free):
         raise HoplabError(
             f"Column {nodes.names[min(taken)]!r} is the id, the label or the split, so it is no feature. "
-            "Take it out of data.features."
+            "Take it out of data.features or data.keep."
         )
     ignored = reading.selected(nodes, "ignore")
     reading.describe(nodes, set(ignored) & set(free), "ignored")
     chosen = sorted(set(positions) - set(ignored))
     if any(nodes.header):  # so that the order of the columns makes no difference
         chosen.sort(key=lambda position: nodes.names[position].casefold())
-    return _fit(reading, nodes, chosen, asked is not None, reading.selected(nodes, "categories"))
+    encoded = _fit(reading, nodes, chosen, set(kept), kinds)
+    reading.encoding["unjudged"] = _to_judge(reading, nodes, encoded, set(kept))
+    return encoded
 
 
-def _drop_as_label_copy(
-    reading: Reading, nodes: Table, entry: tuple[ColumnEncoder, Block], y: np.ndarray
-) -> bool:
-    """A column that pairs off with the classes is a second label if it is named so, as topic_code is."""
-    encoder, block = entry
-    labelled, classes = y >= 0, y.max() + 1
-    if labelled.sum() < _MIN_ROWS_TO_JUDGE or block.shape[1] > classes + 1:
-        return False
-    values, codes = np.unique((block @ np.arange(1.0, block.shape[1] + 1))[labelled], return_inverse=True)
-    if len(values) != classes or len(np.unique(codes * classes + y[labelled])) != classes:
-        return False
-    [label] = reading.encoding["labels"]
-    if _words(encoder.name) & (_words(label) | {"label", "class", "target"}):
-        reading.describe(nodes, [nodes.names.index(encoder.name)], "left out (repeats the label)")
-        return True
-    reading.notes.append(
-        f"Column {encoder.name!r} gives the label away. Unless it is known beforehand, add "
-        f"data.ignore={encoder.name}."
-    )
-    return False
-
-
-def _words(name: str) -> set[str]:
-    return {word.casefold() for word in re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+", name)}
+def _to_judge(reading: Reading, nodes: Table, encoded: Encoded, kept: Collection[int]) -> dict[str, Any]:
+    """The columns to check for leaks once there is a split, and where their features are."""
+    columns, start = {}, 0
+    positions = [cast(int, nodes.find([encoder.name])) for encoder, _ in encoded]
+    for (encoder, block), position in zip(encoded, positions, strict=True):
+        if position not in kept:
+            # A rare name has no feature either, so the features alone do not show whether any is blank.
+            has_blanks = (
+                isinstance(encoder, Numbers | Dates) or "" in reading.column(nodes, position).distinct[1]
+            )
+            columns[encoder.name] = {"span": [start, start + block.shape[1]], "has_blanks": has_blanks}
+        start += block.shape[1]
+    return columns
 
 
 def _fit(
-    reading: Reading, table: Table, positions: Sequence[int], are_asked_for: bool, categories: Sequence[int]
+    reading: Reading,
+    table: Table,
+    positions: Sequence[int],
+    asked_for: Collection[int],
+    kinds: Mapping[int, str],
 ) -> Encoded:
     encoded: Encoded = []
     for column in reading.columns(table, positions):
         position = column.position
         table.find([column.name])  # new files are matched by name, so it must be the only one
-        fitted = fit_column(column, are_asked_for, position in categories)
+        fitted = fit_column(column, position in asked_for, kinds.get(position))
         if isinstance(fitted, str):
             reading.describe(table, [position], f"left out ({fitted})")
         else:

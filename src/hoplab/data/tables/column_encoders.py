@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Self, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self, TypeAlias
 
 import numpy as np
 import scipy.sparse
 import torch
 
 from hoplab.data.tables.cells import Column, name_key
+from hoplab.data.tables.lists import count_items, mark_items
 from hoplab.errors import HoplabError
 from hoplab.ops import compact
 
@@ -18,17 +19,8 @@ Block: TypeAlias = np.ndarray | scipy.sparse.sparray
 
 MAX_CATEGORIES = 1_000
 MAX_WORDS = 20_000
-_FEW = 12  # so few values are categories even if each occurs once
 _SKEWED = 3
-_PROSE_WORDS = 4
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|idx|index)$|^id[\W_]|^unnamed: 0$|^nodeid$)|[a-z](Id|ID)$")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    r"(\w+,? )?(\d{1,4}([-/.])\d\d?\3\d{1,4}|"
-    rf"\d\d?\w*\.?[ -]{_MONTH},?[ -]\d{{2,4}}|{_MONTH} \d\d?\w*,? \d{{4}})"
-    r"([ t,]+\d\d?:\d\d.*)?",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -79,8 +71,7 @@ class Categories:
 
     @classmethod
     def fit(cls, name: str, counts: Counter[str]) -> Self:
-        common = sorted(counts, key=lambda value: (-counts[value], value))[:MAX_CATEGORIES]
-        return cls(name, sorted(value for value in common if counts[value] > 1) or sorted(common))
+        return cls(name, _commonest(counts, MAX_CATEGORIES))
 
     @property
     def feature_names(self) -> list[str]:
@@ -126,6 +117,29 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Lists:
+    """One feature for each item that cells list. The order and repeats within a cell do not count."""
+
+    name: str
+    separator: str
+    items: list[str]
+
+    @classmethod
+    def fit(cls, column: Column, separator: str) -> Self:
+        counts: Counter[str] = Counter()
+        for item, count in count_items(column, separator).items():
+            counts[name_key(item)] += count
+        return cls(column.name, separator, _commonest(counts, MAX_WORDS))
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [f"{self.name} has {item}" for item in self.items]
+
+    def encode(self, column: Column) -> Block:
+        return mark_items(column, self.separator, self.items)
+
+
+@dataclass(frozen=True)
 class Sparse:
     """A sparse matrix, taken as it is."""
 
@@ -141,46 +155,8 @@ class Sparse:
         return values
 
 
-ColumnEncoder = Numbers | Categories | Text | Sparse
-_KINDS = {kind.__name__.lower(): kind for kind in (Numbers, Categories, Text, Sparse)}
-
-
-def kind_of(encoder: ColumnEncoder) -> str:
-    return type(encoder).__name__.lower()
-
-
-def to_plain(encoder: ColumnEncoder) -> dict[str, Any]:
-    return {"kind": kind_of(encoder), **asdict(encoder)}
-
-
-def from_plain(stored: Mapping[str, Any]) -> Any:
-    return _KINDS[stored["kind"]](**{key: value for key, value in stored.items() if key != "kind"})
-
-
 def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.search(name))
-
-
-def fit_column(column: Column, is_asked_for: bool, is_category: bool) -> tuple[ColumnEncoder, Block] | str:
-    """The column's encoder and features, or the reason to leave it out."""
-    if is_id_name(column.name) and not is_asked_for and not is_category:
-        return "id-like"
-    numbers = None if is_category else column.numbers()
-    if numbers is not None:
-        filled = numbers[~np.isnan(numbers).all(1)]
-        if not len(filled):
-            return "empty"
-        if not is_asked_for and _counts_rows(filled):
-            return "id-like"
-        scaler = Numbers.fit(column.name, numbers)
-        return scaler, scaler.encode_matrix(numbers)
-    codes, values = column.distinct
-    counts: Counter[str] = Counter()
-    for value, count in zip(values, np.bincount(codes).tolist(), strict=True):
-        counts[name_key(value)] += count
-    del counts[""]
-    encoder = _fit_names(column, counts, is_asked_for or is_category, is_category)
-    return encoder if isinstance(encoder, str) else (encoder, encoder.encode(column))
 
 
 def join_blocks(blocks: Sequence[Block]) -> torch.Tensor | None:
@@ -191,35 +167,10 @@ def join_blocks(blocks: Sequence[Block]) -> torch.Tensor | None:
     return compact(scipy.sparse.hstack([*map(scipy.sparse.coo_array, blocks)]))
 
 
-def _fit_names(
-    column: Column, counts: Counter[str], is_wanted: bool, is_category: bool
-) -> Categories | Text | str:
-    if not counts:
-        return "empty"
-    if not is_wanted and all(map(_DATE.fullmatch, counts)):
-        return "dates"
-    is_varied = 2 * len(counts) > counts.total()
-    if not is_category and (is_varied or len(counts) > MAX_CATEGORIES) and _is_prose(counts, is_wanted):
-        return Text.fit(column) or "no word occurs twice"
-    if not is_wanted and is_varied and (len(counts) > _FEW or len(counts) == counts.total()):
-        return "id-like"
-    return Categories.fit(column.name, counts)
-
-
-def _is_prose(counts: Counter[str], is_wanted: bool) -> bool:
-    """Long, or built of shared words. People's names are neither."""
-    words = Counter(word for value in counts for word in value.split())
-    length = words.total() / len(counts)
-    shared = sum(count for count in words.values() if count > 2) / words.total()
-    return length >= _PROSE_WORDS or (length >= 1.5 and (is_wanted or shared >= 0.8))
-
-
-def _counts_rows(values: np.ndarray) -> bool:
-    """Whole numbers that are all different, and lie close together."""
-    if values.shape[1] > 1 or len(values) < 4 or (values != values.round()).any():
-        return False
-    room = len(values) * (2 if len(values) > 50 else 1)
-    return bool(np.ptp(values) < room and len(np.unique(values)) == len(values))
+def _commonest(counts: Counter[str], limit: int) -> list[str]:
+    """Those that occur twice, unless none does."""
+    common = sorted(counts, key=lambda value: (-counts[value], value))[:limit]
+    return sorted(value for value in common if counts[value] > 1) or sorted(common)
 
 
 def _fit_scale(values: np.ndarray) -> tuple[bool, float, float, float]:

@@ -8,6 +8,7 @@ import torch
 
 from hoplab.console import counted
 from hoplab.data.tables.attributes import encode_edge_columns
+from hoplab.data.tables.non_links import find_non_links, known_pairs
 from hoplab.data.tables.reading import Reading
 from hoplab.data.tables.sql import Table
 from hoplab.errors import HoplabError
@@ -21,14 +22,19 @@ def edge_fields(
     one_way = _read_direction(reading, table, is_directed)
     encoded = encode_edge_columns(reading, table)
     attr = None if encoded is None else encoded.to_dense().numpy()
-    kept = (ends >= 0).all(axis=0)
+    kept, labelled = (ends >= 0).all(axis=0), {}
+    if (is_absent := find_non_links(reading, table, weight)) is not None:
+        if not reading.encoding["is_collection"]:
+            labelled["non_links"] = known_pairs(reading, ends[:, kept], is_absent[kept], num_nodes)
+        # A labelled edge passes messages whatever its label, or the messages would give the label away.
+        if reading.encoding["level"] != "edge":
+            kept &= ~is_absent
     if not kept.all():
         ends, one_way = ends[:, kept], one_way[kept]
         weight, attr = (None if part is None else part[kept] for part in (weight, attr))
 
-    labelled = {}
     if reading.encoding["level"] == "edge":
-        labelled = {"edge_label_index": torch.from_numpy(ends).long().contiguous()}
+        labelled |= {"edge_label_index": torch.from_numpy(ends).long().contiguous()}
         labelled |= {} if attr is None else {"edge_label_attr": torch.from_numpy(attr)}
     source, target = ends.astype(np.int64)
     mirrored = ~one_way & (source != target)

@@ -60,7 +60,8 @@ def _unnamed_ends(reading: Reading, edges: Table) -> list[int | None]:
     """The only two columns left, or the first two of a bare list with a number on each edge."""
     weight = None if reading.options.weight is False else reading.named(edges, "weight")
     labels = [edges.find([name]) for name in reading.label_names]
-    others = (weight, edges.find(USUAL_NAMES["weight"]), *labels)
+    link = None if reading.options.link is False else reading.named(edges, "link")
+    others = (weight, edges.find(USUAL_NAMES["weight"]), link, edges.find(["label"]), *labels)
     free = [
         n
         for n in reading.free_columns(edges)

@@ -1,5 +1,6 @@
 """Labels, and the split that a table gives."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from hoplab.console import counted
 from hoplab.data.splits import STAGE_NAMES, STAGES
 from hoplab.data.tables.cells import Column, missing_option, name_key
 from hoplab.data.tables.layout import plain
+from hoplab.data.tables.lists import count_items, find_separator, mark_items
 from hoplab.data.tables.reading import USUAL_NAMES, Reading, listed
 from hoplab.data.tables.sql import Table
 from hoplab.data.targets import UNLABELLED
@@ -28,16 +30,17 @@ def read_labels(reading: Reading, table: Table, fallback: Sequence[int] = ()) ->
     positions = reading.selected(table, "label")
     if reading.fitted:
         classes: dict[str, list[str]] = reading.fitted["labels"]
-        positions = positions or [table.select(name, "label") for name in classes]
-        if len(positions) != len(classes):
-            raise HoplabError(
-                f"The run has {counted(len(classes), 'label column')}. Name as many in data.label."
-            )
+        positions = positions or [table.select(name, "label") for name in reading.trained_labels]
+        if len(positions) != (count := len(reading.trained_labels)):
+            raise HoplabError(f"The run has {counted(count, 'label column')}. Name as many in data.label.")
     elif reading.options.label is None:
         positions = _usual_label(reading, table) or list(fallback)
     if taken := sorted(set(positions) - set(reading.free_columns(table))):
         raise HoplabError(f"Column {table.names[taken[0]]!r} cannot be the label as well. Mend data.label.")
     columns = list(reading.columns(table, positions))
+    if len(columns) == 1 and (separator := _list_separator(reading, table, columns[0])):
+        reading.describe(table, positions, "label (lists)")
+        return _from_lists(reading, columns[0], separator)
     if not reading.fitted:
         is_regression = any(map(_holds_amounts, columns))
         classes = {column.name: [] if is_regression else _find_classes(reading, column) for column in columns}
@@ -80,6 +83,43 @@ def stage_masks(column: Column) -> Tensor:
             )
     stages = np.array([STAGE_NAMES.get(plain(value), "") for value in values])[codes]
     return torch.from_numpy(np.stack([stages == stage for stage in STAGES]))[None]
+
+
+def _list_separator(reading: Reading, table: Table, column: Column) -> str | None:
+    if reading.fitted:
+        return reading.fitted.get("label_list", {}).get("separator")
+    if column.position in reading.selected(table, "lists"):
+        return find_separator(column.distinct[1], is_list=True)
+    if table.value("true", f"regexp_matches(c{column.position}, '[|;,]')") is None:
+        return None
+    values = column.distinct[1]
+    # A few classes may well have commas in their names, and a number may have a decimal comma.
+    separator = (
+        None if all(as_number(value) is not None for value in values if value) else find_separator(values)
+    )
+    is_vector = any(re.match(r"\[-?\d*\.\d", value) for value in values[:_FEW_VALUES])
+    is_list = not is_vector and (separator == "|" or len(values) > _FEW_VALUES)
+    return separator if is_list and column.position not in reading.selected(table, "categories") else None
+
+
+def _from_lists(reading: Reading, column: Column, separator: str) -> dict[str, Any]:
+    """A yes-or-no label for each item. A blank cell has no labels, and `[]` has a no for each."""
+    counts = count_items(column, separator)
+    spellings = {name_key(item): item for item in sorted(counts, key=lambda item: (counts[item], item))}
+    items = [*reading.fitted["labels"]] if reading.fitted else [spellings[key] for key in sorted(spellings)]
+    if not 2 <= len(items) <= MAX_CLASSES:
+        raise HoplabError(
+            f"{column.title} lists {counted(len(items), 'different label')}, and needs 2 to {MAX_CLASSES:,}. "
+            "Choose another data.label."
+        )
+    if new := sorted(spellings.keys() - set(map(name_key, items))):
+        reading.notes.append(f"The run does not know the labels {listed(new)}, which are not scored.")
+    flags = mark_items(column, separator, items).astype(np.int64).toarray()
+    flags[column.text == ""] = UNLABELLED
+    reading.encoding["labels"] = classes = {item: ["0", "1"] for item in items}
+    reading.encoding["label_list"] = {"name": column.name, "separator": separator}
+    y, target = with_classes(torch.from_numpy(flags), classes, (reading.fitted or {}).get("kind"))
+    return {"y": y, "target": target}
 
 
 def _usual_label(reading: Reading, table: Table) -> list[int]:

@@ -1,4 +1,7 @@
-"""Where the table is in a text file: its separator, its header, and the lines above it."""
+"""Where the table is in a text file: its separator, its header, and the lines above it.
+
+DuckDB's sniffer takes titles for the header, and splits at the bars of `a|b` in a file with tabs.
+"""
 
 import csv
 import gzip
@@ -8,10 +11,12 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from hoplab.errors import HoplabError
 
-COMMENT = r"^(#+|%+)(\s|$)"  # with no space, as in #python, it is a value
+# With no space, as in #python, it is a value. Backticks fence a table that was pasted from Markdown.
+COMMENT = r"^((#+|%+)(\s|$)|```\w*\s*$)"
 BLANKS = "blanks"  # the separator of columns that are lined up with spaces
 WORDS = r'"[^"]*"|\S+'
 MAX_LINE_BYTES = 16 * 2**20
@@ -46,19 +51,27 @@ def is_gzipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def find_layout(path: Path, known: Collection[str], has_header: bool | None) -> Layout:
+def open_text(path: Path) -> TextIO:
+    return (
+        gzip.open(path, "rt", encoding="utf-8-sig") if is_gzipped(path) else path.open(encoding="utf-8-sig")
+    )
+
+
+def find_layout(
+    path: Path, title: str, known: Collection[str], has_header: bool | None, separator: str | None = None
+) -> Layout:
     """`known` holds the `plain` names that a header is likely to have."""
     lines = _sample(path)
-    separator, width, rows = _split_best(lines)
+    separator, width, rows = _split_best(lines, separator)
     if not rows:
-        raise HoplabError(f"{path} has no rows. Check that it is the right file.")
+        raise HoplabError(f"{title} has no rows. Check that it is the right file.")
     full = [n for n, row in enumerate(rows) if len(row.cells) == width and _filled(row) >= min(2, width)]
     first = full[0] if full else 0
     named = _find_named_row(rows, first, known)
     if named is not None:
         first, has_header = named, True
     elif has_header is None:
-        has_header = _looks_like_header(path, rows[first], rows[first + 1 :])
+        has_header = _looks_like_header(title, rows[first], rows[first + 1 :])
     top = rows[first]
     titles = sum(bool(line.strip(" \t\n,;")) for line in lines[: top.start])
     if not has_header:
@@ -70,13 +83,18 @@ def _sample(path: Path) -> list[str]:
     lines: list[str] = []
     size = 0
     try:
-        with (gzip.open if is_gzipped(path) else open)(path, "rt", encoding="utf-8-sig") as file:
+        with open_text(path) as file:
             while size < _SAMPLE_CHARACTERS or len(lines) < _MIN_SAMPLE_LINES:
                 if not (line := file.readline(MAX_LINE_BYTES)):
                     break
-                if len(line) == MAX_LINE_BYTES or "\0" in line:
+                if "\0" in line:
                     raise HoplabError(
-                        f"{path} is not a table of UTF-8 text. Save it as CSV UTF-8 or Parquet."
+                        f"Line {len(lines) + 1} of {path} has a NUL character, as UTF-16 files do. "
+                        "Remove it, or save the table as CSV UTF-8 or Parquet."
+                    )
+                if len(line) == MAX_LINE_BYTES:
+                    raise HoplabError(
+                        f"Line {len(lines) + 1} of {path} is over 16 MB. Save the table as Parquet."
                     )
                 lines.append(line)
                 size += len(line)
@@ -87,12 +105,12 @@ def _sample(path: Path) -> list[str]:
     return lines
 
 
-def _split_best(lines: list[str]) -> tuple[str, int, list[_Row]]:
+def _split_best(lines: list[str], given: str | None) -> tuple[str, int, list[_Row]]:
     """The separator under which most rows agree on a width. Spaces count only if nothing else does."""
     is_lined_up = any(re.search(r"^ |  |\t| $", line) for line in lines if line[0] not in "#%")
     # In a list of numbers, tabs and spaces may take turns.
     marks = ";|," if any(re.fullmatch(r" *\d+( +[\d.]+)+\s*", line) for line in lines) else "\t;|,"
-    for separators in (marks, [BLANKS if is_lined_up else " "]):
+    for separators in [given] if given else (marks, [BLANKS if is_lined_up else " "]):
         fits = []
         for separator in separators:
             rows = _split(lines, separator)
@@ -134,7 +152,7 @@ def _find_named_row(rows: list[_Row], first: int, known: Collection[str]) -> int
     return None
 
 
-def _looks_like_header(path: Path, top: _Row, rest: list[_Row]) -> bool:
+def _looks_like_header(title: str, top: _Row, rest: list[_Row]) -> bool:
     rest = [row for row in rest if len(row.cells) == len(top.cells)]
     columns = [set(column) - {"", "\\N"} for column in zip(*(row.cells for row in rest), strict=True)]
     pairs = [(cell, column) for cell, column in zip(top.cells, columns, strict=False) if cell and column]
@@ -146,7 +164,7 @@ def _looks_like_header(path: Path, top: _Row, rest: list[_Row]) -> bool:
     ):
         return False
     raise HoplabError(
-        f"Cannot tell whether line {top.start + 1} of {path}, {', '.join(top.cells[:4])[:80]!r}, names the "
+        f"Cannot tell whether line {top.start + 1} of {title}, {', '.join(top.cells[:4])[:80]!r}, names the "
         "columns. Add data.header=true if it does, or data.header=false if it is data."
     )
 

@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from hoplab.console import counted
+from hoplab.data.dataset import Dataset
 from hoplab.data.tables.cells import Column
+from hoplab.data.tables.given_frames import Frame
 from hoplab.data.tables.layout import plain
-from hoplab.data.tables.sql import Database, Table, read_table
+from hoplab.data.tables.sql import Database, Table
+from hoplab.data.tables.table_formats import read_table
 from hoplab.data.tables.table_options import Options
 from hoplab.errors import HoplabError
 
@@ -37,18 +40,19 @@ class Reading:
     options: Options
     fitted: Mapping[str, Any] | None = None
     wants_labels: bool = True
+    stored: Dataset | None = None  # the run's graph, which new nodes may join
     # What a run stores: the name of each role's column, the encoders and the classes.
     encoding: dict[str, Any] = field(default_factory=lambda: {"columns": {}})
     notes: list[str] = field(default_factory=list)
     _roles: dict[str, dict[int, str]] = field(default_factory=dict)
     _tables: dict[str, Table] = field(default_factory=dict)
 
-    def read(self, path: str | Path) -> Table:
+    def read(self, source: str | Path | Frame, role: str = "") -> Table:
         known = [*self.options.column_names, *(name for names in USUAL_NAMES.values() for name in names)]
         known += [name for ends in USUAL_ENDS for name in ends]
         if self.fitted:
             known += [*self.fitted["columns"].values(), *(entry["name"] for entry in self.fitted["nodes"])]
-        table = read_table(self.db, path, set(map(plain, known)), self.options.header)
+        table = read_table(self.db, source, role, set(map(plain, known)), self.options.header)
         if table.titles:
             self.notes.append(f"Skipped {counted(table.titles, 'line')} above the table in {table.title}.")
         return table
@@ -87,17 +91,27 @@ class Reading:
         self._roles.setdefault(table.title, {}).update(dict.fromkeys(positions, role))
 
     @property
+    def trained_labels(self) -> list[str]:
+        """The columns that held the labels in training."""
+        if self.fitted and "label_list" in self.fitted:
+            return [self.fitted["label_list"]["name"]]
+        return [*self.fitted["labels"]] if self.fitted else []
+
+    @property
     def label_names(self) -> list[str]:
-        named = self.options.label or (self.fitted["labels"] if self.fitted else [])
+        named = self.options.label or self.trained_labels
         return [name for name in named if isinstance(name, str)]
 
     def has_labels(self, table: Table | None) -> bool:
         """Whether the table has the label columns that are named."""
         return table is not None and all(table.find([name]) is not None for name in self.label_names)
 
+    def role_of(self, table: Table, position: int) -> str | None:
+        return self._roles.get(table.title, {}).get(position)
+
     def require_no_label(self, table: Table, positions: Iterable[int], option: str) -> None:
         for position in positions:
-            if self._roles.get(table.title, {}).get(position) == "label":
+            if (self.role_of(table, position) or "").startswith("label"):
                 raise HoplabError(
                     f"Column {table.names[position]!r} is the label, so the model must not read it. "
                     f"Take it out of data.{option}."

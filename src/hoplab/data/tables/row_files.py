@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hoplab.data.tables.documents import Tables
+from hoplab.data.tables.graph_tables import Tables
 from hoplab.data.tables.reading import Reading
 from hoplab.data.tables.sql import make_table
 from hoplab.data.tables.table_options import is_table_file

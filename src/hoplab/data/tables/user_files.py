@@ -5,7 +5,7 @@ from typing import Any
 
 from hoplab.data.cache import cached_dataset
 from hoplab.data.dataset import Dataset
-from hoplab.data.tables.table_options import Options, require_file
+from hoplab.data.tables.table_options import Options, require_file, text_model_files
 from hoplab.errors import HoplabError
 from hoplab.hashing import file_sha256
 
@@ -22,6 +22,9 @@ def smiles(**given: Any) -> Dataset:
 
 
 def _cached(name: str, options: Options) -> Dataset:
+    if options.join is not None:
+        raise HoplabError("data.join applies when predicting. Leave it out.")
+
     def contents() -> list[str]:
         try:
             return [file_sha256(require_file(path)) for path in options.files]
@@ -37,4 +40,5 @@ def _cached(name: str, options: Options) -> Dataset:
         return graph
 
     before = contents()
-    return cached_dataset(name, (asdict(options), [path.resolve() for path in options.files]), build, before)
+    key = (asdict(options), [path.resolve() for path in options.files])
+    return cached_dataset(name, key, build, [before, text_model_files(options.text_model)])
