@@ -80,7 +80,7 @@ SPELLINGS = [
 )
 def test_dates_in_any_spelling(times, spelling):
     times = [time.replace(second=0, microsecond=0) for time in [datetime(2021, 3, 25, 14, 30), *times]]
-    graph = column([time.strftime(spelling) for time in times] + [""])
+    graph = column([time.strftime(spelling) for time in times] + ["9999-12-31"])
     seconds = np.array([(time - datetime(1970, 1, 1)).total_seconds() for time in times])
     x = dict(zip(graph.feature_names, graph.data.x.T.numpy(), strict=True))
     np.testing.assert_allclose(x["cell"], [*(seconds - seconds.mean()) / (seconds.std() or 1), 0], atol=1e-5)
@@ -89,6 +89,13 @@ def test_dates_in_any_spelling(times, spelling):
         np.testing.assert_allclose(
             x["cell: weekday (sine)"][:-1], np.sin(np.array(days) * 2 * np.pi / 7), atol=1e-6
         )
+
+
+def test_counts_of_days_and_seconds_are_dates_under_such_a_name(read):
+    rows = ["a,43831.5,1577880000,2020-01-01 12:00,43831", "b,44000,1592438400,2020-06-18,44000"]
+    graph = read("u,v\na,b\n", "\n".join(["id,joined,created_at,date,salary", *rows]))
+    seconds, dates, days, salary = graph.data.x.split(7, dim=1)
+    assert seconds.equal(dates) and days.equal(dates) and salary.shape[1] == 1
 
 
 def test_the_order_of_day_and_month_is_never_guessed():

@@ -59,6 +59,10 @@ def test_direction_weights_and_isolated_nodes_survive(tmp_path, name):
         assert adjacency(files(**{key: tmp_path / name})) == matrix.tolist()
 
 
+def test_a_short_list_of_edges_is_no_matrix(read):
+    assert read("p1,p2,km\n1,2,3\n2,3,3\n3,4,1\n").ids == ["1", "2", "3", "4"]
+
+
 def test_a_table_of_nodes_labels_a_graph_file(tmp_path, read):
     WRITERS["g.mtx"](tmp_path / "g.mtx", MATRIX)
     (tmp_path / "nodes.csv").write_text("id,label\n4,x\n3,y\n2,y\n1,x\n")

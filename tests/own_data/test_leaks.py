@@ -77,9 +77,10 @@ def test_a_copy_of_an_amount_goes():
     }
 
 
-def test_a_transform_that_removes_nodes_hides_no_leak(accounts):
-    made = set_up_items(accounts, "node", Setup(SplitPlan(), transform=[T.RemoveIsolatedNodes()]))
-    assert made.dataset.num_nodes == COUNT - 40 and used(made.source) == set(HONEST)
+@pytest.mark.parametrize(("transform", "change"), [(T.RemoveIsolatedNodes(), -40), (T.VirtualNode(), 1)])
+def test_a_transform_that_changes_the_nodes_hides_no_leak(accounts, transform, change):
+    made = set_up_items(accounts, "node", Setup(SplitPlan(), transform=[transform]))
+    assert made.dataset.num_nodes == COUNT + change and used(made.source) == set(HONEST)
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +102,7 @@ def test_held_out_labels_have_no_say(with_given_split, seed):
 def test_the_choice_is_replayed_without_the_column(train, tmp_path):
     given = tables({"sentinel": LEAKS["sentinel"], "strong": HONEST["strong"]})
     run = hoplab.load(train("data.label=outcome", "trainer.max_epochs=1", data=given))
+    assert any("data.keep=sentinel" in note for note in run.record.notes)
     run.export(tmp_path / "export")
     later = given | {"nodes": given["nodes"][["id", "strong"]]}
     for each in (run, hoplab.load(tmp_path / "export")):

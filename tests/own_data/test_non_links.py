@@ -50,6 +50,7 @@ def test_labelled_edges_and_the_way_back_keep_every_row():
     assert (labelled.level, labelled.num_items, labelled.num_edges) == ("edge", 60, 120)
     assert as_dataset(table, {"link": False}).num_edges == 120
     assert as_dataset(table.assign(label=2 * table["label"] - 1)).num_edges == 120  # signs, and not absence
+    assert as_dataset(table.rename(columns={"source": "drug", "target": "gene"})).num_edges == 60
 
 
 @pytest.mark.parametrize("count", [30, 130])

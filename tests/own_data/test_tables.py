@@ -41,6 +41,7 @@ SAVINGS = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
     "mixed line ends": lambda text: text.replace("\n", "\r\n", 2),
+    "title with other line ends": lambda text: "My network\r\n\r\n" + text,
     "pasted from Markdown": lambda text: f"```csv\n{text}```\n",
     "title": lambda text: "My network\n\n" + text,
     "title with CRLF": lambda text: ("My network\n\n\n" + text).replace("\n", "\r\n"),
@@ -86,6 +87,10 @@ def test_gzip_parquet_and_odd_file_names(read, tmp_path):
 )
 def test_bare_lists(read, text):
     assert set(links(read(text, directed=True))) == {("1", "2"), ("2", "3")}
+
+
+def test_line_ends_may_change_far_down(read):
+    assert read("u,v\r\n" + f"{'a' * 9_000},b\r\n" * 40 + 'b,"c"\nc,d\n').ids[1:] == ["b", "c", "d"]
 
 
 def test_a_row_of_units_is_left_out(read):

@@ -38,6 +38,7 @@ def without_leaks(source: Dataset, plan: SplitPlan, transforms: Transforms = ())
         train = split_items(dataset, plan).train
     except HoplabError:  # training will say why
         return source
+    train = train[rows[train] >= 0]
     rows, y = rows[train], dataset.data.y[train].reshape(len(train), -1)
     findings = dict(_findings(source, spans, rows.numpy(), y.numpy()))
     leaks = [name for name, finding in findings.items() if finding.is_certain]
@@ -57,6 +58,10 @@ def without_leaks(source: Dataset, plan: SplitPlan, transforms: Transforms = ())
     return replace(source.updated(x=x), feature_names=[source.feature_names[n] for n in kept])
 
 
+def leak_notes(source: Dataset) -> list[str]:
+    return [note for note in source.notes if " the label away: in the training rows" in note]
+
+
 def feature_matrix(x: torch.Tensor) -> Any:
     """The same memory, as an array of NumPy or SciPy."""
     rows = as_features(x)
@@ -64,15 +69,15 @@ def feature_matrix(x: torch.Tensor) -> Any:
 
 
 def _transformed(source: Dataset, transforms: Transforms) -> tuple[Dataset, torch.Tensor | None]:
-    """The data as training will split it, and a node of `source` for each of its items."""
+    """The data as training will split it, and a node of `source` for each item, or -1 for a new one."""
     rows = source.ptr[:-1] if source.level == "graph" else torch.arange(source.num_nodes)
-    numbered = source if source.is_collection else source.updated(source_row=rows)
+    numbered = source if source.is_collection else source.updated(source_row=rows + 1)
     states = random.getstate(), np.random.get_state()
     with torch.random.fork_rng([]):  # so that random transforms draw the same again in training
         dataset = apply_transforms(numbered, transforms)
     random.setstate(states[0])
     np.random.set_state(states[1])
-    rows = getattr(dataset.data, "source_row", rows)
+    rows = dataset.data.source_row - 1 if "source_row" in dataset.data else rows
     is_alike = dataset.target is source.target and dataset.level == source.level
     return dataset, rows if is_alike and len(rows) == dataset.num_items else None
 

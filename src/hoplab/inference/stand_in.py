@@ -30,6 +30,7 @@ _PLAIN_SPLIT = {
     "labels_per_class": None,
     "split_file": None,
 }
+_WITH_PATHS = ("matrices", "text_model")
 # Their highest value gives the number of types.
 _TYPE_KEYS = ("edge_type", "node_type")
 
@@ -59,7 +60,8 @@ def stand_in_for(training: DataModule, num_nodes: int = NODES) -> Dataset:
         has_adj_t=source.has_adj_t,
         feature_names=hide_paths(source.feature_names),
         packed_ids=None if ids is None else pack_ids(ids),
-        encoding=encoding and encoding | {"matrices": hide_paths(encoding.get("matrices", []))},
+        encoding=encoding
+        and encoding | {key: hide_paths(encoding[key]) for key in _WITH_PATHS if key in encoding},
         notes=[],
     )
     if source.level == "edge":

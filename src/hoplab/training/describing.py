@@ -1,6 +1,7 @@
 """What a run says about itself before it trains."""
 
 from hoplab.config.unknown_keys import shipped_keys
+from hoplab.data.leaks import leak_notes
 from hoplab.data.summary import describe_inputs, summarize
 from hoplab.runs.job import Job
 from hoplab.tasks import Task
@@ -13,7 +14,8 @@ def introduction(task: Task, name: str) -> list[str]:
     source, target = task.datamodule.source, task.datamodule.target
     shown = source if source.encoding and source.data.x is None else task.datamodule.dataset
     later_notes = task.datamodule.dataset.notes[len(source.notes) :]
-    lines = [*summarize(source), *later_notes, f"{name}: {shown.describe()}; {task.describe()}"]
+    read = [line for line in summarize(source) if line not in leak_notes(source)]  # `choices_made` has those
+    lines = [*read, *later_notes, f"{name}: {shown.describe()}; {task.describe()}"]
     return [*lines, f"task.target={target.kind}: {target.describe()}."] if target else lines
 
 
@@ -22,6 +24,7 @@ def choices_made(job: Job, training: Training, devices: Devices) -> list[str]:
     task = training.task
     datamodule, model = task.datamodule, task.settings.model
     notes = [*model.describe(task.encoder), *describe_inputs(datamodule, model.inputs(task.encoder))]
+    notes += leak_notes(datamodule.source)
     if datamodule.split.note:
         notes.append(datamodule.split.note)
     is_about_classes = datamodule.setup.positive is not None or datamodule.setup.class_weight is not None

@@ -10,15 +10,12 @@ from hoplab.data.tables.graph_tables import Tables
 from hoplab.data.tables.reading import USUAL_ENDS, Reading
 from hoplab.data.tables.sql import Table, make_table
 
-# With no names to go by, a smaller square is more likely a short list of edges.
-_FEWEST_UNNAMED = 4
+_FEWEST_ROWS = 3  # with no ids on both sides to go by
 
 
 def read_adjacency(reading: Reading, table: Table) -> Tables | None:
     """None if the table is no such matrix."""
     if reading.options.source is not None or not 0 <= len(table.header) - len(table) <= 1:
-        return None
-    if any(table.find(ends[:1]) is not None and table.find(ends[1:]) is not None for ends in USUAL_ENDS):
         return None
     if (found := _find_names(table)) is None:
         return None
@@ -31,6 +28,8 @@ def read_adjacency(reading: Reading, table: Table) -> Tables | None:
         columns.append(scipy.sparse.csc_array(np.nan_to_num(numbers)))
     place = {name: n for n, name in enumerate(column_ids)}
     matrix = scipy.sparse.hstack([columns[place[name]] for name in row_ids])
+    if not first and matrix.diagonal().any() and (matrix != matrix.T).nnz:
+        return None  # a list of edges with as many rows as columns
     edges, is_directed = adjacency_edges(reading, matrix, np.array(row_ids, dtype=object))
     reading.notes.append(f"Read {table.title} as an adjacency matrix of {size:,} nodes.")
     return Tables(
@@ -56,5 +55,7 @@ def _find_names(table: Table) -> tuple[Table, list[str], list[str]] | None:
         return (
             (table, left, left) if table.titles and not any(header) and len(set(left)) == size > 2 else None
         )
+    if any(table.find(ends[:1]) is not None and table.find(ends[1:]) is not None for ends in USUAL_ENDS):
+        return None
     ids = header if any(header) else [str(n) for n in range(size)]
-    return (table, ids, ids) if size >= _FEWEST_UNNAMED and len(set(ids)) == size else None
+    return (table, ids, ids) if size >= _FEWEST_ROWS and len(set(ids)) == size else None

@@ -41,12 +41,14 @@ def admit_known_nodes(
         only_adds = is_described.any() or not known_ends.all(0).any()
         if not known_ends.any() or (is_known & is_described).any() or not only_adds:
             unlisted = np.stack([mention.rows_in(nodes) < 0 for mention in mentions])
-            if (known_ends & unlisted).any() and reading.options.unknown == "error":
-                raise HoplabError(
-                    f"{mentions[0].table.title} has nodes that the run knows and {table.title} lacks. Add "
-                    "data.join=true to add the files to the run's graph, or data.join=false if they are a "
-                    "whole graph."
+            if (known_ends & unlisted).any():
+                doubt = (
+                    f"{mentions[0].table.title} has nodes that the run knows and {table.title} lacks. To "
+                    "add the files to the run's graph, add data.join=true."
                 )
+                if reading.options.unknown == "error":
+                    raise HoplabError(f"{doubt} If they are a whole graph, add data.join=false.")
+                reading.notes.append(doubt)
             return None
     ends = " UNION ".join(f"SELECT {mention.columns} FROM {mention.table.sql}" for mention in mentions)
     reading.db.execute(

@@ -73,8 +73,8 @@ def _to_judge(reading: Reading, nodes: Table, encoded: Encoded, kept: Collection
     for (encoder, block), position in zip(encoded, positions, strict=True):
         if position not in kept:
             # A rare name has no feature either, so the features alone do not show whether any is blank.
-            has_blanks = (
-                isinstance(encoder, Numbers | Dates) or "" in reading.column(nodes, position).distinct[1]
+            has_blanks = isinstance(encoder, Numbers | Dates) or (
+                not abs(block).sum(1).all() and "" in reading.column(nodes, position).distinct[1]
             )
             columns[encoder.name] = {"span": [start, start + block.shape[1]], "has_blanks": has_blanks}
         start += block.shape[1]

@@ -19,7 +19,7 @@ from hoplab.data.tables.column_encoders import (
     Text,
     is_id_name,
 )
-from hoplab.data.tables.dates import Dates, are_dates
+from hoplab.data.tables.dates import Dates, are_dates, counts_time
 from hoplab.data.tables.lists import find_separator
 from hoplab.data.tables.text_models import Embeddings
 from hoplab.errors import HoplabError
@@ -28,6 +28,7 @@ ColumnEncoder = Numbers | Categories | Lists | Dates | Text | Embeddings | Spars
 _KINDS = {kind.__name__.lower(): kind for kind in ColumnEncoder.__args__}
 _FEW = 12  # so few values are categories even if each occurs once
 _PROSE_WORDS = 4
+_FILLERS = {"the", "a", "an", "of", "and", "in", "on", "to", "for", "with", "&", "-"}
 
 
 def kind_of(encoder: ColumnEncoder) -> str:
@@ -55,6 +56,8 @@ def fit_column(column: Column, is_asked_for: bool, kind: str | None) -> tuple[Co
         filled = numbers[~np.isnan(numbers).all(1)]
         if not len(filled):
             return "empty"
+        if not is_asked_for and counts_time(column.name, numbers):
+            return _fit_dates(column, False)
         if not is_asked_for and _counts_rows(filled):
             return "id-like"
         scaler = Numbers.fit(column.name, numbers)
@@ -63,16 +66,20 @@ def fit_column(column: Column, is_asked_for: bool, kind: str | None) -> tuple[Co
     if not any(values):
         return "empty"
     if not kind and are_dates(values):
-        try:
-            return Dates.fit(column)
-        except HoplabError as error:
-            if is_asked_for:
-                raise HoplabError(f"{column.title}: {error}") from None
-            return f"dates: {str(error).removesuffix('.')}"
+        return _fit_dates(column, is_asked_for)
     if kind in (None, "lists") and (separator := find_separator(values, is_list=kind == "lists")):
         lists = Lists.fit(column, separator)
         return (lists, lists.encode(column)) if lists.items else "empty"
     return _fit_names(column, is_asked_for or kind is not None, kind)
+
+
+def _fit_dates(column: Column, is_asked_for: bool) -> tuple[ColumnEncoder, Block] | str:
+    try:
+        return Dates.fit(column)
+    except HoplabError as error:
+        if is_asked_for:
+            raise HoplabError(f"{column.title}: {error}") from None
+        return f"dates: {str(error).removesuffix('.')}"
 
 
 def _numbers(column: Column) -> np.ndarray | None:
@@ -118,11 +125,7 @@ def _is_prose(counts: Counter[str], is_wanted: bool) -> bool:
         return True
     # A word that all have, as in "user 17", tells nothing.
     common = {word for word, count in words.items() if max(3, len(counts) / 100) <= count < 0.9 * len(counts)}
-    if not common:
-        return False
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    common -= ENGLISH_STOP_WORDS
+    common -= _FILLERS
     return sum(not common.isdisjoint(value.split()) for value in counts) >= 0.6 * len(counts)
 
 

@@ -13,12 +13,21 @@ from hoplab.errors import HoplabError
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
-    r"([a-z]+,? )?(\d{4}([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4(\d\d){1,2}|(19|20)\d\d-(0\d|1[0-2])|"
+    r"([a-z]+,? )?(\d{4}([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4(\d\d){1,2}|"
     rf"\d\d?\w*\.?[ -]{_MONTH},?[ -]\d{{2,4}}|{_MONTH}( \d\d?\w*,?)? \d{{4}})"
     r"([ t,]+\d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
 _YEAR_LAST = re.compile(r"^(?:[A-Za-z]+,? )?(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
+_YEAR_MONTH = re.compile(r"(19|20)\d\d-(0[1-9]|1[0-2])")
+# Databases write the last three for "never".
+_GAP = re.compile(r"|na|nat|none|-|(0000-00-00|0001-01-01|9999-12-31).*", re.IGNORECASE)
+_COUNT = re.compile(r"[\d.,]*|NA")
+_DATE_NAME = re.compile(
+    r"(?i:(^|[\W_])date|timestamp|^time$|[\W_](at|on)$|created|updated|joined|since|birth)|[a-z](At$|Date)"
+)
+# The lowest and highest count, the seconds in one, and the count at the start of 1970.
+_CLOCKS = [(10_000, 60_000, 86_400, 25_569), (3e8, 4e9, 1, 0), (3e11, 4e12, 1e-3, 0)]
 _MOSTLY, _SAMPLE = 0.8, 1_000
 _CENTURY_TURNS = 69  # as in POSIX: 68 is 2068
 
@@ -81,13 +90,36 @@ def _turns(times: pd.DatetimeIndex) -> dict[str, np.ndarray]:
 
 
 def are_dates(values: Sequence[str]) -> bool:
-    sample = [value for value in values[:_SAMPLE] if value]
-    return bool(sample) and sum(bool(_DATE.fullmatch(value)) for value in sample) >= _MOSTLY * len(sample)
+    sample = [value for value in values[:_SAMPLE] if not _GAP.fullmatch(value)]
+    is_mostly = sum(bool(_DATE.fullmatch(value)) for value in sample) >= _MOSTLY * len(sample)
+    return bool(sample) and (is_mostly or all(map(_YEAR_MONTH.fullmatch, sample)))
+
+
+def counts_time(name: str, numbers: np.ndarray) -> bool:
+    """Whether it holds Unix times or a spreadsheet's days, as its name and its range both say."""
+    return _clock(numbers) is not None and bool(_DATE_NAME.search(name))
+
+
+def _clock(numbers: np.ndarray) -> tuple[float, float] | None:
+    """The seconds in one unit, and the count at the start of 1970."""
+    known = numbers[~np.isnan(numbers)]
+    for lowest, highest, unit, epoch in _CLOCKS:
+        if numbers.shape[1] == 1 and len(known) and lowest <= known.min() <= known.max() <= highest:
+            return unit, epoch
+    return None
 
 
 def _read_dates(column: Column, trained_day_first: bool | None) -> tuple[pd.DatetimeIndex, bool | None]:
     """Each row's time, in UTC if it has an offset, and whether the day is before the month in 1/2/2020."""
     codes, values = column.distinct
+    if (
+        all(_COUNT.fullmatch(value) for value in values)
+        and (numbers := column.numbers()) is not None
+        and (clock := _clock(numbers))
+    ):
+        seconds = ((numbers[:, 0] - clock[1]) * clock[0]).round()
+        return pd.to_datetime(seconds, unit="s", utc=True).as_unit("s"), trained_day_first
+    values = ["" if _GAP.fullmatch(value) else value for value in values]
     parts = [*map(_YEAR_LAST.match, values)]
     day_first = _is_day_first(column, [found for found in parts if found], trained_day_first)
     spelled = pd.Series(
@@ -106,7 +138,7 @@ def _read_dates(column: Column, trained_day_first: bool | None) -> tuple[pd.Date
         ]
         times[rest.index] = pd.to_datetime(rest, format=pattern, errors="coerce", utc=True).dt.as_unit("s")
     for place in np.flatnonzero(times.isna()):
-        if values[place].casefold() not in ("", "na", "nat", "none", "-"):
+        if values[place]:
             odd = values[place][:40]
             raise HoplabError(f"{odd!r} is no date. Mend it, or add {missing_option(odd)} if it marks a gap.")
     return pd.DatetimeIndex(times).as_unit("s").take(codes), day_first

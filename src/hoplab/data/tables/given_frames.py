@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from hoplab.errors import HoplabError
+
 TABLE_KEYS = ("edges", "nodes", "graphs", "path")
 
 
@@ -29,8 +31,13 @@ def is_frame(value: Any) -> bool:
 
 def frames_in(data: Any, names_smiles: bool = False) -> dict[str, Any]:
     """The tables that `data` gives, by option. A lone frame holds edges, unless it has SMILES."""
-    if isinstance(data, Mapping):
-        return dict(data) if any(map(is_frame, data.values())) else {}
+    parts = data.values() if isinstance(data, Mapping) else data if isinstance(data, list | tuple) else ()
+    if any(map(is_frame, parts)):
+        if not isinstance(data, Mapping) or not data.keys() <= set(TABLE_KEYS):
+            raise HoplabError(
+                'Name each data frame "edges", "nodes" or "graphs", as in {"edges": a, "nodes": b}.'
+            )
+        return dict(data)
     if not is_frame(data):
         return {}
     columns = data.collect_schema() if hasattr(type(data), "collect_schema") else data.columns

@@ -61,12 +61,14 @@ def _unnamed_ends(reading: Reading, edges: Table) -> list[int | None]:
     weight = None if reading.options.weight is False else reading.named(edges, "weight")
     labels = [edges.find([name]) for name in reading.label_names]
     link = None if reading.options.link is False else reading.named(edges, "link")
-    others = (weight, edges.find(USUAL_NAMES["weight"]), link, edges.find(["label"]), *labels)
+    others = (weight, edges.find(USUAL_NAMES["weight"]), link, *labels)
     free = [
         n
         for n in reading.free_columns(edges)
         if n not in others and (edges.header[n] or not any(edges.header))
     ]
+    if len(free) == 3 and edges.find(["label"]) == free[2]:
+        free.pop()
     if len(free) > 2 and _is_pair(*(plain(edges.header[n]) for n in free[:3])):
         return [*free[:2]]
     if len(free) == 3 and not any(edges.header) and reading.column(edges, free[2]).numbers() is not None:

@@ -33,6 +33,7 @@ class Layout:
     header: list[str] | None
     skip: int  # lines above the first row of data
     titles: int  # how many of those hold something other than the header
+    mixes_line_ends: bool
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def find_layout(
     path: Path, title: str, known: Collection[str], has_header: bool | None, separator: str | None = None
 ) -> Layout:
     """`known` holds the `plain` names that a header is likely to have."""
-    lines = _sample(path)
+    lines, is_mixed = _sample(path)
     separator, width, rows = _split_best(lines, separator)
     if not rows:
         raise HoplabError(f"{title} has no rows. Check that it is the right file.")
@@ -75,11 +76,12 @@ def find_layout(
     top = rows[first]
     titles = sum(bool(line.strip(" \t\n,;")) for line in lines[: top.start])
     if not has_header:
-        return Layout(separator, width, None, top.start, titles)
-    return Layout(separator, len(top.cells), top.cells, top.end, titles)
+        return Layout(separator, width, None, top.start, titles, is_mixed)
+    return Layout(separator, len(top.cells), top.cells, top.end, titles, is_mixed)
 
 
-def _sample(path: Path) -> list[str]:
+def _sample(path: Path) -> tuple[list[str], bool]:
+    """The first lines, and whether they end in more than one way."""
     lines: list[str] = []
     size = 0
     try:
@@ -98,11 +100,11 @@ def _sample(path: Path) -> list[str]:
                     )
                 lines.append(line)
                 size += len(line)
+            return lines, isinstance(file.newlines, tuple)
     except UnicodeDecodeError:
         raise HoplabError(f"{path} is not UTF-8 text. Save it as CSV UTF-8 or Parquet.") from None
     except (OSError, EOFError) as error:
         raise HoplabError(f"Cannot read {path} ({error}). Check the file.") from None
-    return lines
 
 
 def _split_best(lines: list[str], given: str | None) -> tuple[str, int, list[_Row]]:

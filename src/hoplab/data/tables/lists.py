@@ -28,6 +28,8 @@ def items_of(cell: str, separator: str) -> set[str]:
 def find_separator(values: Sequence[str], is_list: bool = False) -> str | None:
     """What parts the items of these different cells, if they are lists. `is_list` says that they are."""
     cells = [value for value in values[:_SAMPLE] if value]
+    if not is_list and any(re.match(r"\{[^,]*:", cell) for cell in cells):  # JSON objects
+        return None
     if cells and all(cell[0] + cell[-1] in _BRACKETS[:2] for cell in cells):
         return ","
     are_indices = all(map(_INDICES.fullmatch, cells))

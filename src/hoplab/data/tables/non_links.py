@@ -9,13 +9,16 @@ from hoplab.data.tables.reading import Reading
 from hoplab.data.tables.sql import Table
 from hoplab.errors import HoplabError
 
-_USUAL_NAMES = ("label", "y", "class", "link", "linked", "is_link", "is_edge", "exists")
+_USUAL_NAMES = ("label", "y", "link", "linked", "is_link", "is_edge", "exists")
 _YES, _NO = "('1', '1.0', 'true', 'yes')", "('0', '0.0', 'false', 'no')"
 
 
 def find_non_links(reading: Reading, table: Table, weight: np.ndarray | None) -> np.ndarray | None:
     """Which rows have a no in the column that says whether they are links, or a weight of 0."""
-    if reading.options.link is False:
+    # Many graphs have no task on links, and there a label of 0 and 1 is more likely a type of edge.
+    if reading.options.link is False or (
+        reading.encoding["is_collection"] and reading.named(table, "link") is None
+    ):
         return None
     is_absent, causes = np.zeros(len(table), dtype=bool), []
     if (position := _link_column(reading, table)) is not None:

@@ -46,6 +46,8 @@ def read_dataset(
             fields = assemble(reading, from_networkx(db, network, "networkx"))
         else:
             fields = assemble(reading, _read_tables(reading))
+    if options.text_model:
+        _note_text_model(reading, options.text_model)
     lasting = {key: getattr(options, key) for key in _LASTING_OPTIONS}
     lasting["link"] = False if options.link is False else None
     keeps = fields.pop("keeps", None)
@@ -77,16 +79,13 @@ def read_new_dataset(
     }
     fitted["kind"] = target and target.kind
     lasting = {"link": False, **fitted["options"]}  # for earlier runs, every row was an edge
-    if is_trusted:
-        lasting["text_model"] = next(
-            (
-                entry["model"]
-                for part in ("nodes", "edges")
-                for entry in fitted.get(part, [])
-                if "model" in entry
-            ),
-            None,
-        )
+    if (model := fitted.get("text_model")) and not given.get("text_model"):
+        if not is_trusted:
+            raise HoplabError(
+                f"The run embeds text with the model {model!r}, which would be fetched and run. If you trust "
+                "it, add --trust (in Python, trust=True), or name it yourself with data.text_model."
+            )
+        given = {**given, "text_model": model}
     if given.get("unknown") == "drop":
         lasting["join"] = False
     options = Options.checked(lasting | dict(given))
@@ -111,6 +110,15 @@ def read_pairs(source: Path | Frame, fitted: Mapping[str, Any] | None) -> list[l
         if len(table.names) == 2 and not any(table.header):
             return [table.text(end).tolist() for end in (0, 1)]
         return [table.text(end).tolist() for end in find_ends(reading, table)]
+
+
+def _note_text_model(reading: Reading, model: str) -> None:
+    encoders = [*reading.encoding.get("nodes", []), *reading.encoding.get("edges", [])]
+    if any(entry["kind"] == "embeddings" for entry in encoders):
+        folder = Path(model).expanduser()
+        reading.encoding["text_model"] = str(folder.resolve()) if folder.is_dir() else model
+    elif not reading.fitted:
+        reading.notes.append("No column is text, so data.text_model is not used. Name one with data.text.")
 
 
 def _read_tables(reading: Reading) -> Tables:

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 import duckdb
+import numpy as np
 import pandas as pd
 
 from hoplab.data.tables.given_frames import Frame
@@ -149,7 +150,7 @@ class _ArrowStream:
 def _read_frame(db: Database, given: Frame) -> Table:
     frame = given.content
     if isinstance(frame, pd.DataFrame):
-        frame, header = _with_index(frame, is_needed=given.key == "nodes")
+        frame, header = _with_index(frame, may_be_id=given.key == "nodes")
     else:
         collected = frame.lazy().collect()
         frame, header = _ArrowStream(collected), collected.columns
@@ -159,22 +160,26 @@ def _read_frame(db: Database, given: Frame) -> Table:
     return replace(_read_typed(db, str(given), "frame"), header=header)
 
 
-def _with_index(frame: pd.DataFrame, is_needed: bool) -> tuple[pd.DataFrame, list[str]]:
+def _with_index(frame: pd.DataFrame, may_be_id: bool) -> tuple[pd.DataFrame, list[str]]:
     """The columns by position, and their names. The index leads, unless it only counts the rows."""
     index, columns = frame.index, [(str(name), column) for name, column in frame.items()]
+    is_needed = may_be_id and not {plain(name) for name, _ in columns} & {"id", "nodeid", "node"}
     if is_needed or any(index.names) or not index.equals(pd.RangeIndex(len(frame))):
         columns[:0] = [
             ("" if name is None else str(name), index.get_level_values(n))
             for n, name in enumerate(index.names)
             if name is None or name not in frame.columns
         ]
-    cells = {
-        f"c{n}": (
-            column.astype(str) if isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype) else column
-        ).array
-        for n, (_, column) in enumerate(columns)
-    }
+    cells = {f"c{n}": _in_plain_type(column.array) for n, (_, column) in enumerate(columns)}
     return pd.DataFrame(cells, copy=False), [name for name, _ in columns]
+
+
+def _in_plain_type(cells: Any) -> Any:
+    """One that DuckDB knows."""
+    kind = cells.dtype.categories.dtype if isinstance(cells.dtype, pd.CategoricalDtype) else cells.dtype
+    if isinstance(kind, pd.PeriodDtype | pd.IntervalDtype):
+        return np.where(cells.isna(), "", np.asarray(cells.astype(str), dtype=object))
+    return np.asarray(cells) if isinstance(kind, pd.SparseDtype) else cells
 
 
 def _read_sdf(db: Database, path: Path) -> Table:

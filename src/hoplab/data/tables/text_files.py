@@ -1,6 +1,7 @@
 """Reading a table of text, once its layout is known."""
 
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,19 +17,21 @@ _NO_SEPARATOR, _NO_NULL = "\x1f", "\x1e"
 
 
 def read_text(db: Database, path: Path, title: str, layout: Layout) -> Table:
-    try:
-        return _read(db, path, title, layout)
-    except duckdb.InvalidInputException as error:
-        if "state machine" not in str(error):
-            raise
+    if not layout.mixes_line_ends:
+        with suppress(duckdb.InvalidInputException):  # they may change further down
+            return _read(db, path, title, layout)
     # DuckDB takes one kind of line end in a file. Its lenient mode takes any, but also cuts cells short.
     with TemporaryDirectory() as folder:
         copy = Path(folder, "table.csv")
         try:
             with open_text(path) as given, copy.open("w", encoding="utf-8", newline="") as file:
                 shutil.copyfileobj(given, file)
-        except (OSError, EOFError, UnicodeDecodeError) as error:
-            raise HoplabError(f"Cannot read {title} ({error}). Save it as CSV UTF-8.") from None
+        except UnicodeDecodeError:
+            raise HoplabError(f"{title} is not UTF-8 text. Save it as CSV UTF-8 or Parquet.") from None
+        except (OSError, EOFError) as error:
+            raise HoplabError(
+                f"Cannot read {title} ({error}). Check the file, and the room in TMPDIR."
+            ) from None
         return _read(db, copy, title, layout)
 
 

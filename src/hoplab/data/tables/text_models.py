@@ -26,7 +26,6 @@ class Embeddings:
     """The model's vectors, less their mean, and scaled alike."""
 
     name: str
-    model: str
     signature: list[float]
     shift: list[float]
     scale: float
@@ -36,7 +35,7 @@ class Embeddings:
         vectors, signature = _embed(model, column.text.tolist())
         filled = vectors[column.text != ""]
         scale = float(np.sqrt(filled.var(0).mean())) or 1.0
-        fitted = cls(column.name, model, signature, filled.mean(0).tolist(), scale)
+        fitted = cls(column.name, signature, filled.mean(0).tolist(), scale)
         return fitted, fitted._features(column, vectors)
 
     @property
@@ -44,17 +43,11 @@ class Embeddings:
         return [f"{self.name}[{n}]" for n in range(len(self.shift))]
 
     def encode(self, column: Column) -> np.ndarray:
-        """The model comes from the options, and never straight from a run, which may be someone else's."""
-        if (model := column.options.text_model) is None:
-            raise HoplabError(
-                f"The run embeds text with the model {self.model!r}, which would be fetched and run. If you "
-                "trust it, add --trust (in Python, trust=True), or name it yourself with data.text_model."
-            )
+        model = str(column.options.text_model)
         vectors, signature = _embed(model, column.text.tolist())
         if vectors.shape[1] != len(self.shift) or not np.allclose(signature, self.signature, atol=2e-3):
             raise HoplabError(
-                f"{model} gives other vectors than the run's {self.model!r} did in training. "
-                "Name that model with data.text_model."
+                f"{model} gives other vectors than the run's model did. Name that one with data.text_model."
             )
         return self._features(column, vectors)
 
