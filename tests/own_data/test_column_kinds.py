@@ -146,6 +146,14 @@ def test_a_text_model_is_cached_replayed_and_never_run_unasked(papers, train_on,
         run.predict(**new, text_model="org/other")
 
 
+def test_a_run_cannot_name_a_model_among_its_stored_options(loaded_models):
+    graph = column(["a b", "a c"], text="cell", text_model="org/tiny")
+    graph.encoding["options"]["text_model"] = graph.encoding.pop("text_model")
+    with pytest.raises(HoplabError, match="--trust"):
+        as_new(graph, ["a d", "a e"])
+    assert loaded_models == ["org/tiny"]
+
+
 def test_a_text_model_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(HoplabError, match=r"hoplab with \[text\]"):

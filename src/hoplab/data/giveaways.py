@@ -59,10 +59,8 @@ def _by_value(
     pairs, counts = np.unique(codes * len(sizes) + y, return_counts=True)
     commonest = np.zeros(codes.max() + 1, dtype=int)
     np.maximum.at(commonest, pairs // len(sizes), counts)
-    num_values, orders = (
-        np.count_nonzero(commonest),
-        lgamma(len(y) + 1) - sum(lgamma(size + 1) for size in sizes),
-    )
+    num_values = np.count_nonzero(commonest)
+    orders = lgamma(len(y) + 1) - sum(lgamma(size + 1) for size in sizes)
     is_accident = orders - num_values * log(num_classes) < needed
     if len(y) - commonest.sum() <= _SLIPS * (len(y) - sizes.max()) and not is_accident:
         is_copy = num_values == num_classes
@@ -99,10 +97,8 @@ def _by_marker(
             counts = np.bincount(y[rows], minlength=len(classes))
             best, total = int(counts.argmax()), int(counts.sum())
             hits, size = int(counts[best]), int(sizes[best])
-            if (
-                total - hits > _SLIPS * min(hits, len(y) - size)
-                or _log_ways(len(y), hits) - _log_ways(size, hits) < needed
-            ):
+            is_accident = _log_ways(len(y), hits) - _log_ways(size, hits) < needed
+            if total - hits > _SLIPS * min(hits, len(y) - size) or is_accident:
                 continue
             is_whole = size - hits <= _SLIPS * min(size, len(y) - size)
             is_telling = hits >= _TELLING_SHARE * size and size <= _LARGEST_RARE_SHARE * len(y)
@@ -138,4 +134,5 @@ def _markers(cells: Cells, distinct: np.ndarray, codes: np.ndarray) -> Iterator[
 
 
 def _log_ways(count: int, chosen: int) -> float:
+    """Of picking `chosen` of `count` rows in turn."""
     return lgamma(count + 1) - lgamma(count - chosen + 1)

@@ -4,6 +4,7 @@ import random
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,15 +47,12 @@ def without_leaks(source: Dataset, plan: SplitPlan, transforms: Transforms = ())
     source = replace(source, encoding=encoding).noting(*(_note(*pair) for pair in findings.items()))
     if not leaks:
         return source
-    kept = np.delete(
-        np.arange(source.num_features), np.concatenate([np.arange(*spans[name]["span"]) for name in leaks])
-    )
+    gone = np.concatenate([np.arange(*spans[name]["span"]) for name in leaks])
+    kept = np.delete(np.arange(source.num_features), gone)
+    if not len(kept):
+        return replace(source.updated(x=None), feature_names=[])
     x = feature_matrix(source.data.x)[:, kept]
-    x = (
-        compact(torch.from_numpy(np.ascontiguousarray(x)) if isinstance(x, np.ndarray) else x)
-        if len(kept)
-        else None
-    )
+    x = compact(torch.from_numpy(np.ascontiguousarray(x)) if isinstance(x, np.ndarray) else x)
     return replace(source.updated(x=x), feature_names=[source.feature_names[n] for n in kept])
 
 
@@ -95,19 +93,16 @@ def _findings(
         nodes, labels = rows[known], labels[known]
         sample = _sample(labels if classes else np.zeros(len(labels)))
         by_column = scipy.sparse.csc_array(x[nodes[sample]])
+        check = partial(judge, label=label, classes=classes, num_columns=len(spans))
         for name in spans:
             part = slice(*spans[name]["span"])
             if name in found and found[name].is_certain:
                 continue
-            if not judge(
-                _cells(by_column[:, part], encoders[name]), labels[sample], label, classes, len(spans)
-            ):
+            if not check(_cells(by_column[:, part], encoders[name]), labels[sample]):
                 continue
             if source.level == "graph" and not _is_one_for_each_graph(source, x[:, part]):
                 continue
-            if finding := judge(
-                _cells(x[:, part][nodes], encoders[name]), labels, label, classes, len(spans)
-            ):
+            if finding := check(_cells(x[:, part][nodes], encoders[name]), labels):
                 found[name] = finding
     yield from found.items()
 

@@ -78,8 +78,11 @@ def read_new_dataset(
         "labels": target.columns if target else {},
     }
     fitted["kind"] = target and target.kind
-    lasting = {"link": False, **fitted["options"]}  # for earlier runs, every row was an edge
-    if (model := fitted.get("text_model")) and not given.get("text_model"):
+    # A run may be someone else's, so it settles only these. For earlier runs, every row was an edge.
+    lasting = {key: fitted["options"].get(key) for key in _LASTING_OPTIONS}
+    lasting["link"] = fitted["options"].get("link", False)
+    if _embeds_text(fitted) and not given.get("text_model"):
+        model = fitted.get("text_model")
         if not is_trusted:
             raise HoplabError(
                 f"The run embeds text with the model {model!r}, which would be fetched and run. If you trust "
@@ -112,9 +115,14 @@ def read_pairs(source: Path | Frame, fitted: Mapping[str, Any] | None) -> list[l
         return [table.text(end).tolist() for end in find_ends(reading, table)]
 
 
+def _embeds_text(encoding: Mapping[str, Any]) -> bool:
+    return any(
+        entry["kind"] == "embeddings" for part in ("nodes", "edges") for entry in encoding.get(part, [])
+    )
+
+
 def _note_text_model(reading: Reading, model: str) -> None:
-    encoders = [*reading.encoding.get("nodes", []), *reading.encoding.get("edges", [])]
-    if any(entry["kind"] == "embeddings" for entry in encoders):
+    if _embeds_text(reading.encoding):
         folder = Path(model).expanduser()
         reading.encoding["text_model"] = str(folder.resolve()) if folder.is_dir() else model
     elif not reading.fitted:
