@@ -132,7 +132,9 @@ def loaded_models(monkeypatch):
 
 def test_a_text_model_is_cached_replayed_and_never_run_unasked(papers, train_on, loaded_models):
     paths, new = papers(count=40), papers("new", seed=1, count=20)
-    trained = train_on(paths, "data.label=topic", "data.text_model=org/tiny", "trainer.max_epochs=1")
+    trained = train_on(
+        paths, "data.label=topic", "data.text_model=org/tiny", "model=gcn", "trainer.max_epochs=1"
+    )
     run = hoplab.load(trained.folder)
     assert sum(name.startswith("title[") for name in run.feature_names) == 12
     with pytest.raises(HoplabError, match=r"'org/tiny'.*--trust"):
@@ -157,7 +159,7 @@ def test_a_run_cannot_name_a_model_among_its_stored_options(loaded_models):
 def test_a_text_model_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(HoplabError, match=r"hoplab with \[text\]"):
-        column(["a b", "a c"], text="cell", text_model="org/tiny")
+        column(["not", "cached"], text="cell", text_model="org/tiny")
 
 
 def test_a_real_model_puts_synonyms_together():

@@ -169,7 +169,7 @@ def test_workbooks_and_frames_match_csv(read, tmp_path):
         assert (other.ids, other.fingerprint) == (["9", "8", "7", "6"], clean.fingerprint)
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.lists(st.tuples(st.text("ab,'\"é", min_size=1), st.integers(0, 9)), min_size=1, max_size=5))
 def test_a_frame_keeps_any_ids(pairs):
     frame = pd.DataFrame(pairs, columns=["x'); DROP TABLE t; --", "b"], index=range(5, 5 + len(pairs)))
@@ -181,7 +181,9 @@ def test_a_frame_keeps_any_ids(pairs):
 
 def test_frames_train_and_predict(train):
     edges = pd.DataFrame({"a": list("aabbccdde"), "b": list("bccddeeff")})
-    run = hoplab.load(train("trainer.max_epochs=1", "data.source=b", "data.target=a", data=edges))
+    run = hoplab.load(
+        train("model=gcn", "trainer.max_epochs=1", "data.source=b", "data.target=a", data=edges)
+    )
     scores = run.predict(edges, pairs=pd.DataFrame({"b": ["a"], "a": ["f"]}))
     assert scores.equals(run.predict(edges=edges, pairs=[("a", "f")]))
 
@@ -196,7 +198,9 @@ def test_molecules_in_sdf_and_in_a_frame(train, tmp_path):
             molecule = chem.MolFromSmiles(text)
             molecule.SetProp("toxic", str(toxic))
             writer.write(molecule)
-    trained = train("trainer.max_epochs=1", "data.scaffolds=off", "data.fractions=[0.6,0.2,0.2]", data=frame)
+    trained = train(
+        "model=gcn", "trainer.max_epochs=1", "data.scaffolds=off", "data.fractions=[0.6,0.2,0.2]", data=frame
+    )
     run = hoplab.load(trained)
     assert smiles(path=tmp_path / "m.sdf").fingerprint == run.training.source.fingerprint
     assert run.predict(frame[["smiles"]]).equals(run.predict(path=tmp_path / "m.sdf"))

@@ -101,7 +101,7 @@ def test_held_out_labels_have_no_say(with_given_split, seed):
 
 def test_the_choice_is_replayed_without_the_column(train, tmp_path):
     given = tables({"sentinel": LEAKS["sentinel"], "strong": HONEST["strong"]})
-    run = hoplab.load(train("data.label=outcome", "trainer.max_epochs=1", data=given))
+    run = hoplab.load(train("data.label=outcome", "model=gcn", "trainer.max_epochs=1", data=given))
     assert any("data.keep=sentinel" in note for note in run.record.notes)
     run.export(tmp_path / "export")
     later = given | {"nodes": given["nodes"][["id", "strong"]]}

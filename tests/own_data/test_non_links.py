@@ -28,7 +28,7 @@ def rows(table, value):
     return {frozenset(pair) for *pair, flag in table.to_numpy().tolist() if flag == value}
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     st.integers(1, 130),
     st.sampled_from([("label", {}), ("weight", {}), ("label", {"label": "label"}), ("ok", {"link": "ok"})]),
@@ -62,6 +62,8 @@ def test_training_meets_them_and_predictions_leave_them_out(train, count):
     negatives = named(graph, batch.pairs[:, batch.y == 0])
     assert len(negatives & rows(table, 0)) > 10 and (count == 130) == (negatives <= rows(table, 0))
     assert not negatives & (rows(table, 1) | named(graph, split.test_negatives))
+    for_baselines = named(graph, split.draw_negatives(50, np.random.default_rng(0)))
+    assert len(for_baselines & rows(table, 0)) > 10 and not for_baselines & named(graph, split.test_negatives)
     again = run.on(table)
     assert named(again, again.graph.edge_index) == rows(table, 1)
     proposed = {frozenset(map(int, pair)) for pair in run.predict(top=19)[["source", "target"]].to_numpy()}

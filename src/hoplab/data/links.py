@@ -62,6 +62,23 @@ class LinkSplit(Split):
     known_negatives: Tensor | None = None  # the known non-links that are not held out
 
     @property
+    def known_share(self) -> float:
+        """Of training's negatives: an epoch meets each known one about once, and random pairs fill up."""
+        if self.known_negatives is None:
+            return 0
+        return min(self.known_negatives.shape[1] / self.train.shape[1], 1) if self.sampler.num_free else 1
+
+    def draw_negatives(self, count: int, rng: np.random.Generator) -> Tensor:
+        """Pairs to train on, which may repeat."""
+        num_known = round(count * self.known_share)
+        drawn = self.train[:, :0]
+        if num_known < count:
+            drawn = to_pairs(self.sampler.draw(count - num_known, rng), self.sampler.num_nodes)
+        if (known := self.known_negatives) is None or not num_known:
+            return drawn
+        return torch.cat([known[:, rng.integers(known.shape[1], size=num_known)], drawn], dim=1)
+
+    @property
     def fingerprint(self) -> str:
         return digest(super().fingerprint, self.val_negatives, self.test_negatives)
 

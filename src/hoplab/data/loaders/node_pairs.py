@@ -21,14 +21,12 @@ def link_batches(loader: Loader, split: LinkSplit, stage: str, shard: Shard, see
     known = split.train[:, :0] if split.known_negatives is None else split.known_negatives
     kept = split.train, split.sampler.free_before(), known
     links, free_before, known = kept if loader.sampling else loader.place(kept)
-    # An epoch meets each known non-link about once, and random pairs fill up.
-    known_share = min(known.shape[1] / links.shape[1], 1) if split.sampler.num_free else 1
 
     def with_fresh_negatives(positives: Tensor, rng: np.random.Generator) -> MiniBatch:
         generator = torch.Generator("cuda" if links.is_cuda else "cpu").manual_seed(int(rng.integers(2**63)))
         draw = partial(torch.randint, generator=generator, device=links.device)
         count = positives.shape[1]
-        num_known = int(rng.binomial(count, known_share)) if known_share else 0
+        num_known = int(rng.binomial(count, split.known_share)) if split.known_share else 0
         negatives = known[:, draw(known.shape[1], (num_known,))] if num_known else known[:, :0]
         if num_known < count:
             drawn = free_pairs(draw(split.sampler.num_free, (count - num_known,)), free_before)
@@ -77,7 +75,7 @@ def _pair_batch(
     """
     total = positives.shape[1] + negatives.shape[1]
     positives, negatives = shard.of(positives), shard.of(negatives)
-    pairs = torch.cat([positives, negatives], dim=1)
+    pairs = ends = torch.cat([positives, negatives], dim=1)
     y = (torch.arange(pairs.shape[1], device=pairs.device) < positives.shape[1]).long()
     if reads_all and not loader.sampling and (shard.ranks == 1 or loader.device.type != "cpu"):
         inputs = loader.whole()
@@ -87,4 +85,4 @@ def _pair_batch(
             inputs = loader.sampled(nodes, shard.own(rng), hidden)
         else:
             inputs = loader.around(nodes, training=rng is not None)
-    return loader.place(MiniBatch(inputs, y, total, pairs=pairs))
+    return loader.place(MiniBatch(inputs, y, total, pairs=pairs, ends=ends))
