@@ -18,6 +18,7 @@ from hoplab.data.features import (
     with_weights,
 )
 from hoplab.data.label_inputs import can_spread_labels, label_names, labels_of, with_label_inputs
+from hoplab.data.leaks import without_leaks
 from hoplab.data.links import split_links
 from hoplab.data.splits import STAGES, Split, SplitPlan, split_items
 from hoplab.data.structure import STRUCTURE_NAMES, structural_features
@@ -125,6 +126,7 @@ def require_task(dataset: Dataset, task: str) -> None:
 
 def set_up_items(source: Dataset, level: str, setup: Setup) -> DataModule:
     """For a task that predicts the labels of nodes, edges or graphs."""
+    source = without_leaks(source, setup.plan, [*setup.pre_transform, *setup.transform])
     dataset = apply_transforms(source, [*setup.pre_transform, *setup.transform])
     require_task(dataset, level)
     assert dataset.target is not None

@@ -13,6 +13,7 @@ from torch import Tensor
 from hoplab.data.datamodule import DataModule, require_task
 from hoplab.data.dataset import Dataset
 from hoplab.data.links import LinkSplit, split_links
+from hoplab.data.tables.given_frames import Frame, is_frame
 from hoplab.data.tables.reader import read_pairs
 from hoplab.data.transforms import apply_transforms
 from hoplab.errors import HoplabError
@@ -23,8 +24,9 @@ from hoplab.tasks import LinkTask
 
 
 def find_pairs(datamodule: DataModule, given: str | Path | Sequence[tuple[Any, Any]]) -> Tensor:
-    if isinstance(given, str | Path):
-        ends = read_pairs(Path(given), datamodule.source.encoding)
+    if isinstance(given, str | Path) or is_frame(given):
+        table = Path(given) if isinstance(given, str | Path) else Frame("pairs", given)
+        ends = read_pairs(table, datamodule.source.encoding)
     elif len(given) and all(len(pair) == 2 for pair in given):
         ends = [[str(pair[end]) for pair in given] for end in (0, 1)]
     else:

@@ -105,6 +105,8 @@ def _known_links(datamodule: DataModule) -> scipy.sparse.csr_array:
     """Every link in the data, held out or not, in both directions, and each node with itself."""
     dataset, source = datamodule.dataset, datamodule.source
     edges = source.data.edge_index
+    if source.non_links is not None:  # these are no news either
+        edges = torch.cat([edges, source.non_links], dim=1)
     if source.num_nodes != dataset.num_nodes:  # a transform changed the nodes
         edges = dataset.data.edge_index
         if isinstance(split := datamodule.split, LinkSplit) and split.sampler.num_nodes == dataset.num_nodes:

@@ -10,7 +10,7 @@ from torch import Tensor
 from hoplab.data.datamodule import DataModule
 from hoplab.data.dataset import Dataset
 from hoplab.data.label_inputs import Spreading, require_known_labels
-from hoplab.data.links import LinkSplit, to_pairs
+from hoplab.data.links import LinkSplit
 from hoplab.data.structure import HEURISTICS, Overlap
 from hoplab.data.targets import Target
 from hoplab.errors import choose
@@ -104,7 +104,7 @@ class Heuristic(Baseline):
 
 def with_negatives(links: Tensor, split: LinkSplit, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
     """The links and as many fresh negatives, with their labels."""
-    return labelled_pairs(links, to_pairs(split.sampler.draw(links.shape[1], rng), split.sampler.num_nodes))
+    return labelled_pairs(links, split.draw_negatives(links.shape[1], rng))
 
 
 def labelled_pairs(links: Tensor, negatives: Tensor) -> tuple[Tensor, Tensor]:
