@@ -25,7 +25,9 @@ def train(files: Files, folder: Path, *arguments: str) -> float:
     """The seconds that the whole command took. One that has ended before is not run again."""
     if not (note := folder / "seconds.json").exists():
         start, placement = time.perf_counter(), [f"out={folder}", "wandb.mode=disabled"]
-        subprocess.run([sys.executable, "-m", "hoplab", "train", *files.overrides, *placement, *arguments], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "hoplab", "train", *files.overrides, *placement, *arguments], check=True
+        )
         note.write_text(json.dumps(time.perf_counter() - start))
     return json.loads(note.read_text())
 
@@ -46,7 +48,10 @@ def rows_for(files: Files, out: Path, minutes: float) -> list[list[str]]:
         for name, scores in {"boosting": record.metrics, **record.baselines}.items():
             rivals[name].append(scores)
     first = defaults[0]
-    chosen = {f"{record.config['model']['name']} {''.join(record.chosen[1:2]).rpartition('/')[2]}".strip() for record in defaults}
+    chosen = {
+        f"{record.config['model']['name']} {''.join(record.chosen[1:2]).rpartition('/')[2]}".strip()
+        for record in defaults
+    }
 
     def row(metric: str) -> list[str]:
         info = first.info(metric)
@@ -56,7 +61,9 @@ def rows_for(files: Files, out: Path, minutes: float) -> list[list[str]]:
             digits = 1 if info.is_fraction else 3
             return f"{fmean(values):.{digits}f} ± {stdev(values):.{digits}f}"
 
-        best = max(rivals, key=lambda name: info.sign * fmean(scores[f"val/{metric}"] for scores in rivals[name]))
+        best = max(
+            rivals, key=lambda name: info.sign * fmean(scores[f"val/{metric}"] for scores in rivals[name])
+        )
         own, auto = (cell([record.metrics for record in records]) for records in (defaults, searched))
         return [metric, own, f"{cell(rivals[best])} `{best}`", auto]
 

@@ -41,7 +41,9 @@ def test_every_preset_is_reached_and_sets_only_known_keys(preset):
     }
 
 
-@pytest.mark.parametrize("space", [name for name in Library().groups["search"] if name not in ("auto", "custom")])
+@pytest.mark.parametrize(
+    "space", [name for name in Library().groups["search"] if name not in ("auto", "custom")]
+)
 def test_every_search_space_fits_its_model(space):
     (plan,) = plan_searches([f"search={space}"], Composer(Library()))
     assert f"model={space}" in plan.fixed

@@ -49,7 +49,11 @@ def test_the_shared_folder_is_never_written_to(train, real_data):
     before = sorted(real_data.rglob("*"))
     own = train("model=gcn", "data=texas", "data.fold=3")
     by_class = train(
-        "model=gcn", "data=pyg", "data._target_=torch_geometric.datasets.WebKB", "data.name=texas", "data.fold=3"
+        "model=gcn",
+        "data=pyg",
+        "data._target_=torch_geometric.datasets.WebKB",
+        "data.name=texas",
+        "data.fold=3",
     )
     assert by_class.metrics == own.metrics
     assert sorted(real_data.rglob("*")) == before

@@ -2,6 +2,7 @@ import shutil
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from graphs import amounts, paths, ring
@@ -21,10 +22,12 @@ def test_the_majority_and_the_mean_are_those_of_training(train):
     y = torch.tensor([0, 1, 1, 2, 1, 0] * 20)
     run = train("model=gcn", data=ring(y=y))
     split = hoplab.load(run).training.split
-    assert run.record.baselines["majority"]["test/acc"] == pytest.approx((y[split.test] == 1).float().mean())
+    assert run.record.baselines["majority"]["test/acc"] == pytest.approx(
+        (y[split.test] == 1).float().mean().item()
+    )
     run, y = train("model=gcn", data=amounts()), amounts().y
     split = hoplab.load(run).training.split
-    expected = (y[split.val] - y[split.train].mean()).abs().mean()
+    expected = (y[split.val] - y[split.train].mean()).abs().mean().item()
     assert run.record.baselines["mean"]["val/mae"] == pytest.approx(expected, rel=1e-4)
 
 
@@ -51,7 +54,9 @@ def test_a_model_that_loses_is_told_what_to_try(train, planted, capsys):
 
 def test_they_are_computed_once_for_a_split_and_only_as_asked(train, planted, monkeypatch):
     data = [*planted(seed=41), "model=gcn"]
-    assert not any("test" in key for row in train(*data, "test=false").record.baselines.values() for key in row)
+    assert not any(
+        "test" in key for row in train(*data, "test=false").record.baselines.values() for key in row
+    )
     first = train(*data).record.baselines
     monkeypatch.setattr(comparing, "_scores", None)
     assert train(*data, "seed=1", "model.dropout=0.1").record.baselines == first
@@ -70,8 +75,9 @@ def test_the_stored_trees_give_scikit_learns_outputs(seed, classes):
 
 
 def labelled_edges():
-    edges = ring().edge_index
-    return ring(edge_label_index=edges, y=(edges[0] % 3) * 1.5 + 0.25)
+    pairs = torch.combinations(torch.arange(120)).T
+    pairs = pairs[:, pairs[0] % 3 == pairs[1] % 3][:, ::3]
+    return ring(edge_label_index=pairs, y=(pairs[0] % 3) * 1.5 + 0.25)
 
 
 def several_labels():
@@ -115,13 +121,12 @@ def test_baselines_are_ranked_resumed_and_exported(train, planted, tmp_path, cap
     table = capsys.readouterr().out
     assert max(table.index("labelprop"), table.index("boosting")) < table.index("mlp")
 
-    with pytest.raises(HoplabError, match="nothing but the training labels"):
-        hoplab.load(runs[0]).export(tmp_path / "export")
     hoplab.load(tested).export(tmp_path / "export")
     files = dict(text.removeprefix("data.").split("=") for text in data[1:])
-    score = hoplab.load(tmp_path / "export").predict(**files)
-    blind = (score.prediction.astype(int) == np.loadtxt(files["nodes"], delimiter=",", skiprows=1, usecols=2))[2::4]
-    assert f"Without them, val/acc is {blind.mean():.4f}" in capsys.readouterr().err
+    nodes = pd.read_csv(files["nodes"])
+    nodes.drop(columns="label").to_csv(files["nodes"], index=False)
+    is_right = hoplab.load(tmp_path / "export").predict(**files).prediction.astype(int) == nodes.label
+    assert f"With none, val/acc is {is_right[2::4].mean():.4f}" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

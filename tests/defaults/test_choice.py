@@ -4,6 +4,7 @@ import json
 import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 from graphs import paths, ring
@@ -23,7 +24,9 @@ def test_the_edges_are_not_thrown_away_for_a_column_of_noise(train, planted, cap
 def words(agreeing):
     """Three classes with words of their own. Edges join one class, or two."""
     nodes = torch.arange(120)
-    x = torch.rand(120, 150, generator=torch.Generator().manual_seed(0)) < 0.02 + 0.2 * (nodes[:, None] % 3 == torch.arange(150) % 3)
+    x = torch.rand(120, 150, generator=torch.Generator().manual_seed(0)) < 0.02 + 0.2 * (
+        nodes[:, None] % 3 == torch.arange(150) % 3
+    )
     edges = torch.stack([nodes, (nodes + (3 if agreeing else 1)) % 120])
     return ring(x=x.float(), edge_index=torch.cat([edges, edges.flip(0)], dim=1))
 
@@ -35,7 +38,11 @@ def words(agreeing):
         (lambda: words(False), [], "model=sage preset=auto/shallow"),
         (lambda: words(True), ["task=link"], "model=gcn preset=auto/similar"),
         (lambda: words(False), ["task=link"], "model=gcn preset=auto/popular"),
-        (ring, ["data.fanout=[4,4]"], "model=sage preset=auto/deep model.num_layers=2 data.derived=[structure]"),
+        (
+            ring,
+            ["data.fanout=[4,4]"],
+            "model=sage preset=auto/deep model.num_layers=2 data.derived=[structure]",
+        ),
         (paths, [], "model=sage preset=auto/graphs"),
         (ring, ["model=gat"], ""),
         (ring, ["~preset"], ""),
@@ -59,17 +66,32 @@ def test_shuffled_test_labels_change_no_choice_input_or_weight(train, planted, m
     assert one.predict().drop(columns="label").equals(other.predict().drop(columns="label"))
 
 
-def test_training_labels_go_to_the_same_nodes_and_to_no_others(train, planted):
-    def files(overrides):
-        return dict(text.removeprefix("data.").split("=") for text in overrides[1:])
+def files(overrides):
+    return dict(text.removeprefix("data.").split("=") for text in overrides[1:])
 
+
+def test_training_labels_go_to_the_same_nodes(train, planted):
     run = hoplab.load(train(*planted()))
     same = run.on(**files(planted("shuffled", shuffle_test=True)), with_labels=True)
     assert torch.equal(same.graph.x, run.graph.x)
-    unrelated = run.on(**files(planted("other", seed=1)), with_labels=True)
-    is_label = torch.tensor(["share of" in name for name in run.feature_names])
-    assert run.graph.x[:, is_label].any() and not unrelated.graph.x[:, is_label].any()
-    assert "has 0 of those nodes" in unrelated.dataset.notes[-1]
+    assert run.predict(run.graph).prediction.equals(run.predict().prediction)
+
+
+@pytest.mark.parametrize("model", [[], ["model=labelprop"]])
+def test_another_graph_gives_its_own_labels_and_no_node_reads_its_own(train, planted, tmp_path, model):
+    run, other = (
+        hoplab.load(train(*planted(), *model, "trainer.max_epochs=15")),
+        files(planted("other", seed=1)),
+    )
+    run.export(tmp_path / "export")
+    first = run.predict(**other)
+    assert first.equals(hoplab.load(tmp_path / "export").predict(**other))
+    assert run.evaluate(**other)["all"]["acc"] > 0.9
+    nodes = pd.read_csv(other["nodes"])
+    nodes.loc[5, "label"] = (nodes.label[5] + 1) % 3
+    nodes.to_csv(other["nodes"], index=False)
+    second = run.predict(**other)
+    assert second.iloc[5].equals(first.iloc[5]) and not second.equals(first)
 
 
 def test_a_default_run_is_explained_and_handed_over(train, planted, tmp_path):
@@ -87,7 +109,12 @@ def test_a_default_run_is_explained_and_handed_over(train, planted, tmp_path):
 
 
 def test_the_automatic_search_tests_only_the_best_on_validation(cli, planted, tmp_path):
-    options = ["search.variations=[]", "search.networks.node=[model\\=mlp]", "trainer.max_epochs=2", "sweep.workers=1"]
+    options = [
+        "search.variations=[]",
+        "search.networks.node=[model\\=mlp]",
+        "trainer.max_epochs=2",
+        "sweep.workers=1",
+    ]
     printed = cli("train", *planted(), "search=auto", *options, "wandb.mode=disabled").stdout
     records = [json.loads(path.read_text()) for path in tmp_path.glob("outputs/*/result.json")]
     trials = {record["config"]["model"]["name"]: record for record in records if record["search"]}

@@ -36,7 +36,10 @@ def test_common_neighbours_by_kernel_and_by_definition_equal_networkx(graph):
     listed = pairs.T.tolist()
     expected = [
         [len(nx.common_neighbors(theirs, *pair)) for pair in listed],
-        *([row[2] for row in score(theirs, listed)] for score in (nx.adamic_adar_index, nx.resource_allocation_index)),
+        *(
+            [row[2] for row in score(theirs, listed)]
+            for score in (nx.adamic_adar_index, nx.resource_allocation_index)
+        ),
     ]
     overlap = Overlap.of(dataset_of(graph))
     torch.testing.assert_close(overlap(pairs), torch.tensor(expected).float().T)
@@ -49,7 +52,9 @@ def test_structural_features_equal_networkx(graph):
     directed, plain = nx.empty_graph(graph.num_nodes, nx.MultiDiGraph), simple(graph)
     weights = (graph.edge_weight / graph.edge_weight.mean()).tolist()
     directed.add_weighted_edges_from(zip(*graph.edge_index.tolist(), weights, strict=True))
-    totals = [dict(way(weight=key)) for key in (None, "weight") for way in (directed.in_degree, directed.out_degree)]
+    totals = [
+        dict(way(weight=key)) for key in (None, "weight") for way in (directed.in_degree, directed.out_degree)
+    ]
     logs = [np.log1p([*column.values()]) for column in (*totals, nx.average_neighbor_degree(plain))]
     expected = torch.tensor(np.array([*logs, [*nx.clustering(plain).values()]])).float().T
     torch.testing.assert_close(structural_features(dataset_of(graph)), expected)
@@ -58,12 +63,17 @@ def test_structural_features_equal_networkx(graph):
 def test_label_propagation_equals_pygs_on_unlabelled_nodes():
     generator = torch.Generator().manual_seed(0)
     edges = torch.tensor([*nx.connected_watts_strogatz_graph(60, 4, 0.3, seed=0).to_directed().edges]).T
-    graph, train = make_graph(60, edges, y=torch.randint(3, (60,), generator=generator)), torch.arange(0, 60, 3)
+    graph, train = (
+        make_graph(60, edges, y=torch.randint(3, (60,), generator=generator)),
+        torch.arange(0, 60, 3),
+    )
     known = labels_of(dataset_of(graph), ClassTarget.numbered(3), train)
     (ours,) = Spreading.of(replace(dataset_of(graph), known_labels=known)).propagated(60, 0.8)
     theirs = PyGLabelPropagation(60, 0.8)(graph.y, edges, train, post_step=lambda out: out)
     others = ~torch.isin(torch.arange(60), train)
-    torch.testing.assert_close((ours + known.prior)[others], (theirs / theirs.sum(1, True))[others], atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        (ours + known.prior)[others], (theirs / theirs.sum(1, True))[others], atol=1e-4, rtol=0
+    )
 
 
 def test_substructures_are_the_classes_of_the_weisfeiler_lehman_test():
@@ -83,19 +93,20 @@ def test_a_step_reads_none_of_the_labels_that_it_predicts(form):
         data = ring(x=torch.eye(120)) if form == "sparse" else ring()
         data.y = y
         if form == "edge":
-            data.edge_label_index = data.edge_index[:, :120]
-        stage = torch.arange(120) % 5
+            data.edge_label_index = data.edge_index[:, :130]
+        stage = torch.arange(len(y)) % 5
         data.update({"train_mask": stage < 3, "val_mask": stage == 3, "test_mask": stage == 4})
         layer = ["model._target_=torch_geometric.nn.GCNConv"] if form == "pyg layer" else []
         task = "task=edge" if form == "edge" else "task=node"
         config = hoplab.compose("data=python", task, "data.derived=[labels]", *layer)
         return [*build_task(Job(config, data=data)).batches("train")]
 
-    y = torch.randint(3, (120,), generator=torch.Generator().manual_seed(0))
+    y = torch.randint(3, (130 if form == "edge" else 120,), generator=torch.Generator().manual_seed(0))
     steps = first_steps(y)
-    assert sum(len(step.y) for step in steps) == 72
-    rows = steps[0].inputs.rows
-    hidden = rows[steps[0].pairs[0]] if form == "edge" else rows
+    assert sum(len(step.y) for step in steps) == len(y) * 3 // 5
+    hidden = steps[0].inputs.rows
+    if form == "edge":
+        hidden = (ring().edge_index[:, :130, None] == hidden[steps[0].pairs][:, None]).all(0).nonzero()[:, 0]
     others = first_steps(y.index_put((hidden,), y[hidden.roll(1)]))  # the prior stays as it is
     assert not torch.equal(steps[0].y, others[0].y)
     assert torch.equal(to_dense(steps[0].inputs.x), to_dense(others[0].inputs.x))
@@ -104,14 +115,16 @@ def test_a_step_reads_none_of_the_labels_that_it_predicts(form):
 
 @pytest.mark.parametrize("option", ["data.fanout=[5,5]", "task.consistency=1", "task=link"])
 def test_labels_are_refused_where_they_cannot_be_hidden(train, option):
-    with pytest.raises(HoplabError, match="data.derived"):
+    with pytest.raises(HoplabError, match=r"data\.derived"):
         train("model=sage", "data.derived=[labels]", option, data=ring())
 
 
 @pytest.mark.parametrize("model", ["gcn task.decoder=dot", "gcn task.decoder=mlp", "heuristic", "boosting"])
 def test_top_links_are_the_best_scored_pairs(train, planted, model, monkeypatch):
     monkeypatch.setattr("hoplab.inference.top_links._PATHS_PER_BLOCK", 300)
-    run = hoplab.load(train(*planted(), "task=link", "task.common_neighbours=true", *f"model={model}".split()))
+    run = hoplab.load(
+        train(*planted(), "task=link", "task.common_neighbours=true", *f"model={model}".split())
+    )
     asked, everyone = ["0", "7", "100", "239"], range(240)
     top, linked = run.predict(top=5, ids=asked), simple(run.training.source.data)
     near = simple(run.graph)

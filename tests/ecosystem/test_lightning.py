@@ -129,7 +129,14 @@ def test_the_weights_that_are_kept_and_tested_are_those_that_were_validated(trai
 @pytest.mark.parametrize("norm", ["null", "batch"])
 def test_swas_average_is_validated_kept_and_tested(train, norm):
     swa = callbacks("StochasticWeightAveraging,swa_lrs:0.01,swa_epoch_start:0.5", WATCHER)
-    run = train("model=gcn", swa, f"model.norm={norm}", "trainer.max_epochs=12", "early_stopping.patience=1", data=ring())
+    run = train(
+        "model=gcn",
+        swa,
+        f"model.norm={norm}",
+        "trainer.max_epochs=12",
+        "early_stopping.patience=1",
+        data=ring(),
+    )
     name = "encoder.layers.0.lin.weight"
     # It averages the weights with which each epoch begins.
     average = torch.stack([state[name] for state in Watcher.validated[4:11]]).mean(0)
@@ -212,13 +219,16 @@ def test_a_sanity_check_counts_for_nothing(train):
 
 def test_an_extra_loss_term_joins_the_loss_and_the_history(train):
     term = "+task.extra_losses.size={_target_:user_models.logit_size,weight:0.5,power:1}"
-    plain, run = (train("model=gcn", *extra, "model.dropout=0", "optimizer.lr=0", data=ring()) for extra in ([], [term]))
+    plain, run = (
+        train("model=gcn", *extra, "model.dropout=0", "optimizer.lr=0", data=ring()) for extra in ([], [term])
+    )
     loaded, first = hoplab.load(run, trust=True), history(run.folder)[0]
     size = loaded.node_outputs()[loaded.training.split.train].abs().mean().item()
     assert first["train/size"] == pytest.approx(size)
     assert first["train/loss"] == pytest.approx(history(plain.folder)[0]["train/loss"] + 0.5 * size)
     small, large = (
-        hoplab.load(train("model=gcn", *extra, "trainer.max_epochs=30", data=ring()), trust=True) for extra in ([term], [])
+        hoplab.load(train("model=gcn", *extra, "trainer.max_epochs=30", data=ring()), trust=True)
+        for extra in ([term], [])
     )
     assert small.node_outputs().abs().mean() < 0.5 * large.node_outputs().abs().mean()
 

@@ -179,7 +179,7 @@ def test_an_export_predicts_on_new_data_as_its_run_does(train, tmp_path, name):
             use()
 
 
-@pytest.mark.parametrize("more", [[], ["data.features=[]"], ["task=embed"]])
+@pytest.mark.parametrize("more", [[], ["data.features=[]", "model=gcn"], ["task=embed"]])
 def test_an_export_of_tables_holds_no_id_value_or_path(train, tables, tmp_path, more):
     run, export = train(*tables(), *more), tmp_path / "export"
     assert command("export", run.folder, "-o", export) == 0
@@ -193,6 +193,8 @@ def test_an_export_of_tables_holds_no_id_value_or_path(train, tables, tmp_path, 
     content = b"".join(path.read_bytes() for path in export.iterdir())
     assert b"node42" not in content and tmp_path.parent.name.encode() not in content
     files = {key: tmp_path / f"{key}.csv" for key in ("edges", "nodes")}
+    if not more:  # only the run has the training labels, so both meet other nodes
+        tables(prefix="other")
     assert hoplab.load(export).on(**files).embed().equals(hoplab.load(run).on(**files).embed())
     with pytest.raises(HoplabError, match="is an export"):
         hoplab.train(f"resume={export}", "trainer.max_epochs=9")

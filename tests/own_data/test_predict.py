@@ -15,7 +15,6 @@ import hoplab
 from hoplab import HoplabError
 from hoplab.cli import main
 from hoplab.cli.table_files import save_table
-from hoplab.inference import link_predictions as ranking
 
 
 def command(*arguments):
@@ -74,10 +73,12 @@ def test_new_files_are_scaled_as_in_training(papers, train_on):
 
 def test_with_no_features_new_nodes_are_judged_by_known_neighbours(train):
     club = nx.karate_club_graph()
-    run = hoplab.load(train("data.label=club", "trainer.max_epochs=30", "task.metric=loss", data=club))
+    options = ["data.label=club", "trainer.max_epochs=30", "task.metric=loss"]
+    chosen, run = (hoplab.load(train(*options, *model, data=club)) for model in ([], ["model=gcn"]))
     grown = nx.Graph([("fan", 4), ("fan", 10), ("rival", 29), ("rival", 26)])
     grown.update(club)
-    assert run.predict(grown, ids=["fan", "rival"])["prediction"].tolist() == ["Mr. Hi", "Officer"]
+    for each in (chosen, run):
+        assert each.predict(grown, ids=["fan", "rival"])["prediction"].tolist() == ["Mr. Hi", "Officer"]
     with pytest.raises(HoplabError, match="knows its nodes by id"):
         run.predict(nx.relabel_nodes(club, lambda node: f"other {node}"))
 
@@ -114,7 +115,7 @@ def test_pyg_data_in_and_out(train):
 
 @pytest.mark.parametrize("decoder", ["dot", "cosine", "mlp"])
 def test_top_neighbours_match_a_full_search(papers, train_on, monkeypatch, decoder):
-    monkeypatch.setattr(ranking, "_VALUES_PER_BLOCK", 500)
+    monkeypatch.setattr("hoplab.ops.top._VALUES_PER_BLOCK", 500)
     paths = papers(count=40)
     trained = train_on({"edges": paths["edges"]}, "task=link", f"task.decoder={decoder}")
     run = hoplab.load(trained)

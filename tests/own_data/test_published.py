@@ -40,12 +40,12 @@ def test_each_message_leads_on_for_openflights(user_files):
 def test_cora_with_no_header(user_files, train_on, tmp_path):
     zipfile.ZipFile(user_files / "cora-linqs/cora.zip").extractall(tmp_path)
     paths = {"edges": tmp_path / "cora/cora.cites", "nodes": tmp_path / "cora/cora.content"}
-    assert train_on(paths, "data.label=-1", "trainer.max_epochs=50").metrics["test/acc"] > 0.85
+    assert train_on(paths, "data.label=-1", "trainer.max_epochs=5").metrics["test/acc"] > 0.85
 
 
 def test_lastfm_with_no_features(user_files, train_on):
     stem = user_files / "lastfm-asia/lastfm_asia"
-    run = train_on({"edges": f"{stem}_edges.csv", "nodes": f"{stem}_target.csv"}, "trainer.max_epochs=50")
+    run = train_on({"edges": f"{stem}_edges.csv", "nodes": f"{stem}_target.csv"}, "trainer.max_epochs=15")
     assert run.metrics["test/acc"] > 0.8
 
 

@@ -1,10 +1,10 @@
 import os
 import signal
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
-from dataclasses import replace
 import pytest
 import torch
 import yaml
@@ -148,7 +148,11 @@ def test_two_commands_share_one_study(tmp_path):
 
 def test_a_job_that_outgrows_its_share_of_memory_runs_again_alone(moody, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    jobs = [replace(job_for([moody, "model.mood=greedy", "trainer=cpu", *QUICK], Composer(Library())), in_sweep=True)]
+    jobs = [
+        replace(
+            job_for([moody, "model.mood=greedy", "trainer=cpu", *QUICK], Composer(Library())), in_sweep=True
+        )
+    ]
     with open_pool([{}]) as pool:
         pool.slots = [*pool.slots] * 2
         pool._budget = MemoryBudget(3 * GB, slots=4)

@@ -63,7 +63,11 @@ def test_test_labels_change_no_weight(train):
 def test_scores_come_from_the_best_epoch_and_last_ckpt_from_the_last(train):
     graph = with_public_split(communities(300, 1000))
     run = train(
-        "model=gcn", "trainer.max_epochs=200", "early_stopping.patience=10", "optimizer.lr=0.1", data=to_pyg(graph)[0]
+        "model=gcn",
+        "trainer.max_epochs=200",
+        "early_stopping.patience=10",
+        "optimizer.lr=0.1",
+        data=to_pyg(graph)[0],
     )
     accuracies = [row["val/acc"] for row in history(run.folder)]
     assert run.metrics["val/acc"] == max(accuracies) == accuracies[run.record.best_epoch]

@@ -38,11 +38,12 @@ class Slices(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class KnownLabels:
-    """The labels that a model may read, which are those of the training items."""
+    """The labels that a model may read: those of the training items, or else of other data itself."""
 
     ends: Tensor  # [1, items] nodes, or [2, items] for edges
     deviations: Tensor  # [items, target.width]: their amounts less the prior, and 0 for a missing one
     prior: Tensor
+    items: Tensor | None = None  # in other data, those that they belong to
 
 
 @dataclass(frozen=True, eq=False)

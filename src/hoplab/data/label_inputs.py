@@ -1,7 +1,7 @@
 """The labels of the training items, spread over the graph as features of its nodes."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import torch
 import torch.nn.functional as F
@@ -12,9 +12,11 @@ from hoplab.data.features import with_columns
 from hoplab.data.structure import neighbour_matrix
 from hoplab.data.targets import Target
 from hoplab.errors import HoplabError
-from hoplab.ops import SparseMatrix
+from hoplab.ops import SparseMatrix, as_features
+from hoplab.ops.matrix import Rows
 
 MAX_LABEL_VALUES = 2**28  # items times classes
+FOLDS = 8
 _HOPS, _DECAY = 8, 0.8
 
 
@@ -27,10 +29,10 @@ def can_spread_labels(dataset: Dataset) -> bool:
     )
 
 
-def labels_of(dataset: Dataset, target: Target, items: Tensor) -> KnownLabels:
+def labels_of(dataset: Dataset, target: Target, items: Tensor, prior: Tensor | None = None) -> KnownLabels:
     ends = dataset.data.edge_label_index[:, items] if dataset.level == "edge" else items.unsqueeze(0)
     y = dataset.data.y[items]
-    prior = target.mean_amounts(y)
+    prior = target.mean_amounts(y) if prior is None else prior
     return KnownLabels(ends, (target.as_amounts(y) - prior).nan_to_num_(), prior)
 
 
@@ -101,10 +103,27 @@ def label_names(dataset: Dataset, target: Target) -> list[str]:
     return [*means("among neighbours"), "log labelled neighbours", *means("nearby")]
 
 
-def without_known_labels(dataset: Dataset) -> Dataset:
+def without_known_labels(dataset: Dataset, prior: Tensor | None = None) -> Dataset:
     if (known := dataset.known_labels) is None:
         return dataset
-    return replace(dataset, known_labels=KnownLabels(known.ends[:, :0], known.deviations[:0], known.prior))
+    prior = known.prior if prior is None else prior
+    return replace(dataset, known_labels=KnownLabels(known.ends[:, :0], known.deviations[:0], prior))
+
+
+def with_last_columns(x: Rows, columns: Tensor) -> Rows:
+    """Sparse features have an entry for each of those columns, even where it is 0."""
+    count = columns.shape[1]
+    if isinstance(x, Tensor) and x.layout == torch.strided:
+        return cast(Rows, torch.cat([x[:, :-count], columns.to(x)], dim=1))
+    rows = cast(SparseMatrix, as_features(x) if isinstance(x, Tensor) else x)
+    places = rows.pattern.ptr[1:, None] + torch.arange(-count, 0, device=columns.device)
+    rows = SparseMatrix(rows.pattern, rows.values.index_put((places,), columns.to(rows.values)))
+    return cast(Rows, rows.to_torch() if isinstance(x, Tensor) else rows)
+
+
+def folds_of(count: int) -> Tensor:
+    """Items whose labels are inputs are predicted a fold at a time, with that fold's labels hidden."""
+    return torch.randperm(count, generator=torch.Generator().manual_seed(0)) % FOLDS
 
 
 def _shrunk(totals: Tensor) -> Tensor:

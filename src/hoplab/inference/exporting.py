@@ -21,7 +21,6 @@ from hoplab.inference.new_data import prepare_new
 from hoplab.inference.plain_export import write_plain_module
 from hoplab.inference.predictions import label_scores
 from hoplab.inference.stand_in import NODES, fitted_on, stand_in_for, task_on_stand_in
-from hoplab.models import LabelPropagation
 from hoplab.run_files import BEST_CHECKPOINT, HISTORY_FILE, run_around
 from hoplab.runs.integrity import require_unchanged
 from hoplab.runs.sharing import without_paths
@@ -58,21 +57,18 @@ def check_export_folder(folder: Path) -> None:
 
 
 def _cost_of_no_labels(run: Applied) -> str | None:
-    """The training labels are rows of the data, so a model that reads them has to do without."""
+    """The training labels are rows of the data, so an export leaves them out."""
     training, task = run.training, run.task
     if not training.setup.reads_labels or training.dataset.known_labels is None or training.source.is_shipped:
         return None
-    if isinstance(task.encoder, LabelPropagation):
-        raise HoplabError("Label propagation is nothing but the training labels, which an export leaves out.")
     assert isinstance(task, SupervisedTask)
     blind = prepare_new(training.source, replace(training, dataset=without_known_labels(training.dataset)))
     with torch.no_grad():
         scores = label_scores(task.on(replace(training, dataset=blind)), training.split.val)
-    metric = run.record.metric
+    key = f"val/{run.record.metric}"
     return (
-        f"The run reads the training labels, which the export leaves out. Without them, val/{metric} is "
-        f"{scores[metric]:.4f}, not {run.record.metrics[f'val/{metric}']:.4f}. To hand over a model that "
-        "never reads labels, train with model=sage 'data.derived=[structure]'."
+        "The model reads nearby labels, and the export has none, so give it data with those that are known. "
+        f"With none, {key} is {scores[run.record.metric]:.4f}, not {run.record.metrics[key]:.4f}."
     )
 
 

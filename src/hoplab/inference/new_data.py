@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import torch
+
 from hoplab.data.convert import join_graphs
 from hoplab.data.datamodule import DataModule
 from hoplab.data.dataset import Dataset
@@ -16,6 +18,7 @@ from hoplab.data.transforms import apply_transforms
 from hoplab.data.validation import check_dataset
 from hoplab.errors import HoplabError
 from hoplab.inference.recognition import with_known_identities, with_known_labels
+from hoplab.ops import as_features, compact
 
 
 def read_new(
@@ -51,7 +54,12 @@ def prepare_new(source: Dataset, training: DataModule) -> Dataset:
 
 
 def with_trained_features(dataset: Dataset, training: DataModule) -> Dataset:
-    own = training.dataset
+    own, derived = training.dataset, training.num_derived_features
+    if derived and dataset.num_features == own.num_features:  # as in `run.graph`
+        x = as_features(dataset.data.x)
+        dataset = dataset.updated(
+            x=compact(x[:, :-derived].clone() if torch.is_tensor(x) else x.to_scipy()[:, :-derived])
+        )
     if dataset.data.x is None and own.has_identities:
         dataset = with_known_identities(dataset, own)
     elif dataset.data.x is None and training.source.data.x is not None:
@@ -62,7 +70,7 @@ def with_trained_features(dataset: Dataset, training: DataModule) -> Dataset:
         dataset = with_known_labels(dataset, own)
     dataset = training.setup.with_extras(dataset, training.target)
     for what, had, has in [
-        ("node", own.num_features, dataset.num_features),
+        ("node", own.num_features - derived, dataset.num_features - derived),
         ("edge", own.num_edge_features, dataset.num_edge_features if own.num_edge_features else 0),
     ]:
         if had != has:

@@ -16,10 +16,8 @@ from torch_geometric.data import Data
 from hoplab.data.datamodule import DataModule
 from hoplab.data.dataset import Dataset
 from hoplab.data.features import DEGREE_NAMES, feature_names
-from hoplab.data.label_inputs import label_names
 from hoplab.data.loaders.minibatch import MiniBatch
 from hoplab.data.selection import Collator, select_nodes
-from hoplab.data.structure import STRUCTURE_NAMES
 from hoplab.data.targets import RegressionTarget, Target
 from hoplab.errors import describe
 from hoplab.inference import plain_model

@@ -36,7 +36,7 @@ def with_known_identities(dataset: Dataset, own: Dataset) -> Dataset:
 
 
 def with_known_labels(dataset: Dataset, own: Dataset) -> Dataset:
-    """The training labels go to the same nodes in the new data. Its own labels are never inputs."""
+    """The training labels go to the same nodes in the new data."""
     if (known := own.known_labels) is None:
         return dataset
     places = dataset.places(own.ids)
@@ -45,12 +45,9 @@ def with_known_labels(dataset: Dataset, own: Dataset) -> Dataset:
     is_same_graph = common >= _SHARE_IN_COMMON * min(before, now) and (has_ids or common > 0)
     ends = places[known.ends]
     kept = (ends >= 0).all(0) & is_same_graph
+    dataset = replace(dataset, known_labels=KnownLabels(ends[:, kept], known.deviations[kept], known.prior))
     note = f"The model reads training labels, and this data has {int(kept.sum()):,} of those {own.level}s."
-    if not kept.any():
-        note += " It predicts from the features and the edges alone."
-    return replace(
-        dataset, known_labels=KnownLabels(ends[:, kept], known.deviations[kept], known.prior)
-    ).noting(note)
+    return dataset.noting(note) if kept.any() else dataset
 
 
 def _edges_between(places: Tensor, dataset: Dataset, own: Dataset) -> tuple[int, int, int]:

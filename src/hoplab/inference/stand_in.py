@@ -81,11 +81,12 @@ def hashed_ids(ids: Sequence[str], encoding: dict[str, Any] | None) -> list[str]
 
 def fitted_on(training: DataModule) -> dict[str, Any]:
     """What was settled on the real data, as a checkpoint can hold it."""
-    target, setup = training.target, training.setup
+    target, setup, known = training.target, training.setup, training.dataset.known_labels
     return {
         "target": {entry.name: getattr(target, entry.name) for entry in fields(target)} if target else None,
         "extra_features": list(setup.extra_features or []),
         "edge_weight": setup.edge_weight,
+        "prior": known.prior if known and setup.reads_labels else None,
     }
 
 
@@ -95,7 +96,7 @@ def task_on_stand_in(config: Config, stand_in: Dataset, fitted: dict[str, Any], 
     made = task.datamodule
     plan = build_setup(config, task.settings.model).plan
     target = made.target and replace(made.target, **fitted["target"])
-    dataset = without_known_labels(made.dataset)  # they are made up
+    dataset = without_known_labels(made.dataset, fitted.get("prior"))  # they are made up
     return task.on(replace(made, dataset=dataset, target=target, setup=replace(made.setup, plan=plan)))
 
 

@@ -21,6 +21,7 @@ from hoplab.tasks import LinkTask
 MAX_COMPARISONS = 10**11
 MAX_ROWS = 10**8
 _VALUES_PER_BLOCK = 2**24
+_ROUNDING = 1e-3  # of a logit that is computed twice
 _PATHS_PER_BLOCK, _COMPARISONS_PER_PATH = 2**19, 200
 
 
@@ -70,18 +71,23 @@ def _with_two_hops(
     _require_at_most(int(paths.searchsorted(MAX_COMPARISONS // _COMPARISONS_PER_PATH)), nodes)
     best, top = torch.full_like(found, -1), found.shape[1]
     for block in np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(paths // _PATHS_PER_BLOCK)) + 1):
-        rows, ranks = (found[block] >= 0).nonzero().T
-        entries = np.ones(len(rows), dtype=bool), (rows.numpy(), found[block][rows, ranks].numpy())
+        own, earlier = nodes[block], found[block]
+        rows, ranks = (earlier >= 0).nonzero().T
+        entries = np.ones(len(rows), dtype=bool), (rows.numpy(), earlier[rows, ranks].numpy())
         given = scipy.sparse.csr_array(entries, (len(block), dataset.num_nodes))
-        candidates = SparseMatrix.from_scipy(
-            (given + neighbours[nodes.numpy()[block]] @ neighbours) > linked[block]
-        ).pattern
-        row, others = candidates.row.long(), candidates.col.long()
-        if len(row):
-            order = score(torch.stack([nodes[block][row], others])).argsort(descending=True, stable=True)
-            order = order[row[order].argsort(stable=True)]
-            kept = (rank := torch.arange(len(row)) - candidates.ptr[row]) < top
-            best[row[kept] + block[0], rank[kept]] = others[order[kept]]
+        candidates = ((given + neighbours[own.numpy()] @ neighbours) > linked[block]).tocoo()
+        if not candidates.nnz:
+            continue
+        row, others = (torch.from_numpy(part).long() for part in candidates.coords)
+        scores = score(torch.stack([own[row], others]))
+        # Sorting is the cost, and nothing below the worst of a full row can win.
+        floor = score(torch.stack([own[rows], earlier[rows, ranks]])) if len(rows) else scores[:0]
+        floor = scores.new_full(earlier.shape, -torch.inf).index_put_((rows, ranks), floor).amin(1)
+        kept = (scores >= floor[row] - _ROUNDING).nonzero()[:, 0]
+        kept = kept[scores[kept].argsort(descending=True, stable=True)]
+        row, order = row[kept].sort(stable=True)
+        is_top = (rank := torch.arange(len(row)) - torch.searchsorted(row, row)) < top
+        best[row[is_top] + block[0], rank[is_top]] = others[kept[order[is_top]]]
     return best
 
 

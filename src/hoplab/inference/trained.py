@@ -3,6 +3,7 @@
 import copy
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,12 +13,14 @@ import torch
 from torch import Tensor
 
 from hoplab.console import printable
+from hoplab.data.datamodule import DataModule
 from hoplab.data.links import without_non_links
 from hoplab.data.splits import STAGES
 from hoplab.errors import HoplabError
 from hoplab.inference.applied import Applied
 from hoplab.inference.link_predictions import find_pairs, link_scores_of, score_pairs, top_neighbours
 from hoplab.inference.new_data import prepare_new, read_new
+from hoplab.inference.own_labels import lacks_labels, with_own_labels
 from hoplab.inference.predictions import label_predictions, label_scores, pair_predictions, seen_items
 from hoplab.inference.stand_in import task_on_stand_in
 from hoplab.runs.job import Run
@@ -49,14 +52,12 @@ class Trained(Applied):
         if data is None and not files:
             self.require_data()
             return self
-        source = read_new(
-            self.training.source, data, files, with_labels, not self.has_stand_in, self.is_trusted
-        )
-        if isinstance(self.task, LinkTask):
-            source = without_non_links(source)
-        seed_globally(self.config["data"]["seed"])  # for random transforms
-        dataset = prepare_new(source, self.training)
-        return replace(self, task=self.task.on(replace(self.training, dataset=dataset, source=source)))
+        datamodule = self._read(data, files, with_labels)
+        if lacks_labels(datamodule):
+            with suppress(HoplabError):  # it has no label column, or one with other classes
+                datamodule = datamodule if with_labels else self._read(data, files, with_labels=True)
+            datamodule = with_own_labels(datamodule)
+        return replace(self, task=self.task.on(datamodule))
 
     @torch.no_grad()
     @keeping_random_state()
@@ -131,6 +132,14 @@ class Trained(Applied):
         from hoplab.inference.exporting import export
 
         export(replace(self, task=self.task.on(self.training)), Path(folder).expanduser())
+
+    def _read(self, data: Any, files: Mapping[str, Any], with_labels: bool) -> DataModule:
+        has_rows = not self.has_stand_in
+        source = read_new(self.training.source, data, files, with_labels, has_rows, self.is_trusted)
+        if isinstance(self.task, LinkTask):
+            source = without_non_links(source)
+        seed_globally(self.config["data"]["seed"])  # for random transforms
+        return replace(self.training, dataset=prepare_new(source, self.training), source=source)
 
     def _new_parts(self, task: SupervisedTask) -> Mapping[str, Tensor]:
         labelled = task.datamodule.dataset.labelled

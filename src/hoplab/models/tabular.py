@@ -11,7 +11,7 @@ from torch import Tensor
 
 from hoplab.data.dataset import Dataset
 from hoplab.data.fingerprints import commonest, fingerprints_of_graphs
-from hoplab.data.label_inputs import Spreading
+from hoplab.data.label_inputs import FOLDS, Spreading, folds_of
 from hoplab.data.structure import Overlap, neighbour_matrix, structural_features
 from hoplab.ops import Segments, SparseMatrix, as_features, to_dense
 from hoplab.ops.matrix import as_columns
@@ -19,7 +19,6 @@ from hoplab.ops.matrix import as_columns
 # Wider features are reduced to their principal components.
 _MOST_COLUMNS, _COMPONENTS = 128, 48
 _SUBSTRUCTURES = 512
-_LABEL_FOLDS = 8
 
 
 def fit_columns(dataset: Dataset, train: Tensor, seed: int) -> dict[str, Any]:
@@ -51,8 +50,8 @@ class Tabulation:
         """As `rows`, but no item's label is among those that its own row is made from."""
         if self.dataset.known_labels is None:
             return self.rows(train)
-        folds = torch.randperm(len(train), generator=torch.Generator().manual_seed(0)) % _LABEL_FOLDS
-        parts = [self._rows(train[folds == n], self._labels(folds != n)) for n in range(_LABEL_FOLDS)]
+        folds = folds_of(len(train))
+        parts = [self._rows(train[folds == n], self._labels(folds != n)) for n in range(FOLDS)]
         return torch.cat(parts)[folds.argsort(stable=True).argsort()]
 
     def pair_rows(self, pairs: Tensor) -> Tensor:

@@ -78,7 +78,9 @@ def _read(path: Path) -> Checkpoint:
         )
     if content["format"] > FORMAT:
         raise HoplabError(f"{path} has format {content['format']}. Upgrade hoplab to read it.")
-    return content if content["format"] == FORMAT else _from_format_1(content)
+    if content["format"] < FORMAT:
+        return _from_format_1(content)
+    return content | {"config": migrate_config(content["config"], FORMAT)}
 
 
 class RunCheckpointIO(TorchCheckpointIO):

@@ -13,7 +13,7 @@ from hoplab.training.seeding import seed_globally
 
 _AGREEING, _TELLING_LABELS, _TELLING_LINKS = 0.5, 0.2, 0.3
 _MANY_FEATURES, _MANY_CLASSES = 100, 256
-_LARGE, _DENSE = 3_000_000, 50  # nodes and edges together, and a mean degree
+_LARGE, _DENSE = 1_000_000, 50  # nodes and edges together, and a mean degree
 
 
 def choose_for(config: Config, source: Dataset) -> Choice:

@@ -7,11 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hoplab.data.label_inputs import Spreading
+from hoplab.data.label_inputs import Spreading, with_last_columns
 from hoplab.data.loaders.epochs import Batches, EpochSeed, FreshBatches
 from hoplab.data.loaders.items import ItemBatcher
 from hoplab.data.loaders.minibatch import MiniBatch
-from hoplab.ops import Features, SparseMatrix, as_features
 
 _STEPS_PER_EPOCH = 4
 # Some steps see no label at all, so that the model also serves a graph that has none.
@@ -27,21 +26,8 @@ def hidden_label_batches(batcher: ItemBatcher, train: Tensor, seed: int) -> Batc
         is_visible = torch.full(train.shape, rng.random() > _SHARE_OF_BLIND_STEPS).index_fill_(
             0, chosen, False
         )
-        x = _with_last_columns(whole.x, spreading.features(loader.place(is_visible)))
+        x = with_last_columns(whole.x, spreading.features(loader.place(is_visible)))
         return batcher.batch(train[shard.of(chosen)], len(chosen), True, whole=replace(whole, x=x))
 
     size = ceil(len(train) / _STEPS_PER_EPOCH)
     return FreshBatches(torch.arange(len(train)), size, collate, EpochSeed(seed))
-
-
-def _with_last_columns(x: Features, columns: Tensor) -> Features:
-    """Sparse features have an entry for each of those columns, even where it is 0."""
-    count = columns.shape[1]
-    if isinstance(x, SparseMatrix):
-        places = x.pattern.ptr[1:, None] + torch.arange(-count, 0, device=columns.device)
-        return SparseMatrix(x.pattern, x.values.index_put((places,), columns.to(x.values)))
-    if x.layout == torch.strided:
-        return torch.cat([x[:, :-count], columns.to(x)], dim=1)
-    rows = _with_last_columns(as_features(x), columns)
-    assert isinstance(rows, SparseMatrix)
-    return rows.to_torch()

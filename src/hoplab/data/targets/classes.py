@@ -52,7 +52,9 @@ class ClassTarget(Target):
         return replace(self, constant=constant_columns(y), positives=positives, weights=weights)
 
     def as_amounts(self, y: Tensor) -> Tensor:
-        labels = y.reshape(len(y), -1).repeat_interleave(torch.tensor(self.class_counts), dim=1)
+        labels = y.reshape(len(y), len(self.columns)).repeat_interleave(
+            torch.tensor(self.class_counts), dim=1
+        )
         classes = torch.cat([torch.arange(count) for count in self.class_counts])
         return (labels == classes).float().masked_fill_(labels == UNLABELLED, torch.nan)
 
