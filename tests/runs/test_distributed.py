@@ -28,9 +28,10 @@ NODES = ["data=generated-nodes", "data.num_nodes=205", "data.num_edges=1010"]
 TASKS = {
     "node": [*NODES, "model=gat", "data.num_classes=2"],
     "node with batch norm": [*NODES, "model.norm=batch"],
+    "node with labels as inputs": [*NODES, "data.derived=[structure,labels]"],
     "node in batches": [*NODES, "data.batch_size=61", "data.fanout=[99,99]"],
     "link in batches": [*NODES, "task=link", "data.batch_size=214"],
-    "link": [*NODES, "task=link", "model=sage"],
+    "link": [*NODES, "task=link", "model=sage", "task.common_neighbours=true"],
     # 49 training graphs and 7 test graphs: each last batch has one graph, and one rank none.
     "graph": [
         "data=generated-graphs",

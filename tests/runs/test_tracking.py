@@ -75,6 +75,7 @@ def test_online_runs_of_a_sweep_are_apart_and_end_in_their_true_state(cli, serve
         config, rows, summary = assert_received(server, record)
         assert record["wandb"]["mode"] == "online"
         assert summary["val/acc"] == rows[record["best_epoch"]]["val/acc"]
+        assert summary["baselines/labelprop/val/acc"] == record["baselines"]["labelprop"]["val/acc"]
         figure = json.loads(server.uploads[summary["confusion_matrix"]["path"]])
         assert figure["data"][0]["z"] == record["confusion"]["matrix"]
         metrics = config["_wandb"]["m"]  # field 1 is a name, and field 5 the position of its x axis

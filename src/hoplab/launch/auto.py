@@ -54,11 +54,8 @@ class Deadline:
 class AutoSearch:
     def __init__(self, overrides: Sequence[str], decider: Decider, data: Any) -> None:
         about_search = [text for text in overrides if key_of(text).partition(".")[0] == "search"]
-        self.options, self.decider, self.data = (
-            decider.composer.compose(about_search)["search"],
-            decider,
-            data,
-        )
+        self.decider, self.data = decider, data
+        self.options = decider.composer.compose(about_search)["search"]
         self.deadline = Deadline(time.time() + 60 * self.options["minutes"])
         self.fixed = decider.with_task([text for text in overrides if text not in about_search])
         self.default = decider.job(self.fixed)
@@ -71,6 +68,7 @@ class AutoSearch:
         self.study = f"auto-{self.default.subject.split('-', 1)[1]}-{digest(self.id, repeats)[:8]}"
         self.finished: list[tuple[list[str], Run]] = []
         self._tried: set[str] = set()
+        self._left = 0  # for want of time
 
     def run(self, pool: Pool, display: SweepDisplay) -> Run | None:
         console.print(f"Study {self.study}: {self.options['minutes']:g} minutes, {len(pool.slots)} at a time")
@@ -81,6 +79,8 @@ class AutoSearch:
             pool.run(self._variations(), display)
         if pool.signal:
             return None
+        if self._left:
+            console.print(f"There was no time for {self._left} more trials. For those, raise search.minutes.")
         if not self.finished:
             console.print("No trial finished, so there is no best model.")
             return None
@@ -99,22 +99,22 @@ class AutoSearch:
         yield self._trial(list(self.default.chosen.overrides), may_be_cut=False)
         yield from (self._trial(lines, is_baseline=True) for lines in others)
         if not {key_of(text) for text in self.fixed} & {*NAMING_A_MODEL}:
-            yield from (self._trial(shlex.split(text)) for text in self.networks)
+            # These follow the default's model and preset, and fit a preset to what the user asked for.
+            adaptations = self.default.chosen.overrides[2:]
+            for text in self.networks:
+                yield self._trial(_changed(shlex.split(text), adaptations if "preset=auto/" in text else []))
 
     def _variations(self) -> Iterator[Chain]:
         """Each is a change to the best network so far."""
         for text in self.options["variations"]:
             if networks := [entry for entry in self.finished if entry[1].record.parameters]:
-                changes = shlex.split(text)
-                kept = [
-                    line for line in max(networks, key=_merit)[0] if key_of(line) not in map(key_of, changes)
-                ]
-                yield self._trial([*kept, *changes])
+                yield self._trial(_changed(max(networks, key=_merit)[0], shlex.split(text)))
 
     def _trial(self, lines: list[str], is_baseline: bool = False, may_be_cut: bool = True) -> Chain:
         fixed = [text for text in self.fixed if not (is_baseline and _is_about_network(key_of(text)))]
         lines = [text for text in lines if key_of(text) not in map(key_of, fixed)]
         if may_be_cut and self.deadline():
+            self._left += 1
             return
         try:
             job = self.decider.job([*lines, *fixed, "test=false"])
@@ -128,6 +128,7 @@ class AutoSearch:
         self._tried.add(name)
         deadline = self.deadline if may_be_cut else None
         run = yield replace(job, data=self.data, in_sweep=True, search=about, should_prune=deadline)
+        self._left += run.record.status == "pruned"
         if run.record.status == "finished":
             self.finished.append((lines, run))
 
@@ -138,6 +139,10 @@ class AutoSearch:
         selection = {"id": self.id, "study": self.study, "keys": keys, "splits": 1}
         command = trial.record.command.removesuffix(" test=false")
         return Job(config, command, self.data, in_sweep=True, selection=selection)
+
+
+def _changed(lines: Sequence[str], changes: Sequence[str]) -> list[str]:
+    return list({key_of(text): text for text in [*lines, *changes]}.values())
 
 
 def _is_about_network(key: str) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from hoplab.caching import cached_folder
 from hoplab.data.datamodule import DataModule
@@ -34,12 +35,13 @@ def baseline_scores(task: Task, stages: list[str], code: str) -> dict[str, Row]:
 
 
 def _scores(task: Task, stages: list[str]) -> dict[str, Row]:
-    """They have no loss, as they are not fitted to one."""
+    """They have no loss, as they are not fitted to one. A subclass's metrics may need its own outputs."""
+    shipped: Any = LinkTask if isinstance(task, LinkTask) else SupervisedTask
     rows: dict[str, Row] = {}
     for name, score in _scorers(task.datamodule).items():
         for stage in stages:
             items, y = items_of(task.datamodule, stage)
-            scores = task.scores(score(items).to(task.device), y.to(task.device))
+            scores = shipped.scores(task, score(items), y)
             rows.setdefault(name, {}).update(
                 {f"{stage}/{key}": float(value) for key, value in scores.items()}
             )

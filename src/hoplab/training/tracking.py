@@ -48,7 +48,10 @@ class Tracker:
         self._send_rows()
         with self._guarded():
             facts = {name: getattr(record, name) for name in ("status", "epochs", "best_epoch", "parameters")}
-            run.summary.update({**record.metrics, **facts, "folder": folder.name})
+            rivals = {
+                f"baselines/{name}/{key}": row[key] for name, row in record.baselines.items() for key in row
+            }
+            run.summary.update({**record.metrics, **rivals, **facts, "folder": folder.name})
             if record.confusion:
                 # Given the chart itself, W&B would import pandas just to see that it is no data frame.
                 chart = _confusion_chart(record.confusion)
