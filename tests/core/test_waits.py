@@ -27,6 +27,7 @@ STEPS = {
     "model=sage model.aggr=pool model.norm=batch": (85, 0),
     "model=gn": (175, 0),
     "model=gcn task.class_weight=balanced": (25, 1),
+    "model=sage data.derived=[structure,labels]": (250, 2),
     "model=gcn task=link": (105, 0),
     "model=gcn task=embed": (80, 1),
     f"model=gcn {GRAPHS}": (100, 3),
