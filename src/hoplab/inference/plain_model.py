@@ -21,7 +21,6 @@ from torch_geometric.utils import (
     remove_self_loops,
     scatter,
     softmax,
-    to_torch_coo_tensor,
     to_torch_csr_tensor,
     to_undirected,
 )
@@ -403,7 +402,8 @@ class PlainOverlap(nn.Module):
 
     def forward(self, pairs: Tensor, edge_index: Tensor, num_nodes: int) -> Tensor:
         edges = to_undirected(remove_self_loops(edge_index.long())[0], num_nodes=num_nodes)
-        links = to_torch_coo_tensor(edges, size=num_nodes)
+        ones = torch.ones_like(edges[0], dtype=torch.float32)
+        links = torch.sparse_coo_tensor(edges, ones, (num_nodes, num_nodes), check_invariants=False)
         degree = edges[0].bincount(minlength=num_nodes).clamp(min=2).float()
         common = links.index_select(0, pairs[0]) * links.index_select(0, pairs[1])
         sums = common @ torch.stack([torch.ones_like(degree), 1 / degree.log(), 1 / degree], dim=1)
