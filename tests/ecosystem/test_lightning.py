@@ -165,7 +165,7 @@ def test_a_resumed_run_has_the_state_of_every_part(train, options):
 
 @pytest.mark.parametrize(("size", "count"), [(22, 3), (32, 3), (33, 8), (65, 2)])
 def test_accumulated_batches_give_the_step_of_one_that_holds_them_all(train, size, count):
-    options = ["optimizer=sgd", "trainer.max_epochs=1", "data.fractions=[0.6,0.2,0.2]"]
+    options = ["model=gcn", "optimizer=sgd", "trainer.max_epochs=1", "data.fractions=[0.6,0.2,0.2]"]
     whole = train(*options, "data.batch_size=66", data=paths(110))
     parts = train(
         *options, f"data.batch_size={size}", f"trainer.accumulate_grad_batches={count}", data=paths(110)

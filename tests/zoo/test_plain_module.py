@@ -201,6 +201,7 @@ def test_the_command_writes_a_module_that_imports_no_hoplab_or_says_why_not(trai
     run.task.encoder.register_forward_hook(lambda *call: -call[2])
     capsys.readouterr()
     run.export(tmp_path / "other")
-    (line,) = capsys.readouterr().err.splitlines()
+    about_labels, line = capsys.readouterr().err.splitlines()
+    assert "reads nearby labels" in about_labels
     assert "no plain module" in line and not list(tmp_path.glob("other/model.*"))
     assert hoplab.load(tmp_path / "other").record.is_export
