@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 import scipy.sparse
 import torch
@@ -53,6 +54,12 @@ def with_identities(dataset: Dataset, nodes: Tensor) -> Dataset:
     x = compact(scipy.sparse.hstack([degrees, marks], format="csr"))
     names = [f"is {dataset.ids[node]}" if node >= 0 else "absent node" for node in nodes.tolist()]
     return replace(dataset.updated(x=x), feature_names=DEGREE_NAMES + names, has_identities=True)
+
+
+def feature_matrix(x: Tensor) -> Any:
+    """The same memory, as an array of NumPy or SciPy."""
+    rows = as_features(x)
+    return rows.to_scipy() if isinstance(rows, SparseMatrix) else rows.numpy()
 
 
 def feature_names(dataset: Dataset) -> list[str]:

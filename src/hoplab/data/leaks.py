@@ -12,12 +12,13 @@ import scipy.sparse
 import torch
 
 from hoplab.data.dataset import Dataset
+from hoplab.data.features import feature_matrix
 from hoplab.data.giveaways import Cells, Finding, judge
 from hoplab.data.splits import SplitPlan, split_items
 from hoplab.data.targets import is_known
 from hoplab.data.transforms import Transforms, apply_transforms
 from hoplab.errors import HoplabError
-from hoplab.ops import SparseMatrix, as_features, compact
+from hoplab.ops import compact
 
 _SAMPLE_PER_CLASS = 1_000
 
@@ -58,12 +59,6 @@ def without_leaks(source: Dataset, plan: SplitPlan, transforms: Transforms = ())
 
 def leak_notes(source: Dataset) -> list[str]:
     return [note for note in source.notes if " the label away: in the training rows" in note]
-
-
-def feature_matrix(x: torch.Tensor) -> Any:
-    """The same memory, as an array of NumPy or SciPy."""
-    rows = as_features(x)
-    return rows.to_scipy() if isinstance(rows, SparseMatrix) else rows.numpy()
 
 
 def _transformed(source: Dataset, transforms: Transforms) -> tuple[Dataset, torch.Tensor | None]:

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from hoplab.data.dataset import Dataset
+from hoplab.data.features import feature_matrix
 from hoplab.data.fingerprints import commonest, fingerprints_of_graphs
 from hoplab.data.label_inputs import FOLDS, Spreading, folds_of
 from hoplab.data.structure import Overlap, neighbour_matrix, structural_features
@@ -25,9 +26,8 @@ def fit_columns(dataset: Dataset, train: Tensor, seed: int) -> dict[str, Any]:
     """What `Tabulation` needs, to make the same columns from any data. It reads no label."""
     from sklearn.utils.extmath import randomized_svd
 
-    fitted, x = {}, as_features(dataset.data.x)
-    if x.shape[1] > _MOST_COLUMNS:
-        matrix = x.numpy() if isinstance(x, Tensor) else x.to_scipy()
+    fitted, matrix = {}, feature_matrix(dataset.data.x)
+    if matrix.shape[1] > _MOST_COLUMNS:
         fitted["axes"] = torch.from_numpy(
             randomized_svd(matrix, _COMPONENTS, random_state=seed % 2**32)[2].T.copy()
         )

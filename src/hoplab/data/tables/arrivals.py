@@ -12,7 +12,7 @@ from torch_geometric.utils import coalesce
 
 from hoplab.console import counted
 from hoplab.data.dataset import Dataset, pack_ids
-from hoplab.data.leaks import feature_matrix
+from hoplab.data.features import feature_matrix
 from hoplab.data.tables.column_encoders import Block, join_blocks
 from hoplab.data.tables.joins import Keyed
 from hoplab.data.tables.reading import Reading
